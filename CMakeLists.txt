@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.25)
+project(kerncheck VERSION 0.1.0 LANGUAGES CXX)
+
+option(KERNCHECK_TESTS "Build the tests and benchmarks" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# The executor and the oracle depend on each operation rounding once, as written.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
+                    -fno-math-errno -fno-semantic-interposition)
+
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(rapidcheck REQUIRED)
+find_package(CLI11 REQUIRED)
+pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET mpfr)
+pkg_check_modules(TOML REQUIRED IMPORTED_TARGET tomlplusplus)
+find_library(LIBFUZZER clang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR} REQUIRED
+             HINTS /usr/lib/llvm-19/lib/clang/19/lib/linux)
+
+# One library per folder, made of every source in it.
+function(kerncheck_library folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(kerncheck_${folder} STATIC ${sources})
+  target_include_directories(kerncheck_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(kerncheck_${folder} PUBLIC ${ARGN})
+endfunction()
+
+kerncheck_library(core fmt::fmt nlohmann_json::nlohmann_json)
+kerncheck_library(ptx kerncheck_core)
+kerncheck_library(generators kerncheck_core)
+kerncheck_library(oracle kerncheck_core PkgConfig::MPFR)
+kerncheck_library(targets kerncheck_ptx PkgConfig::TOML ${CMAKE_DL_LIBS})
+kerncheck_library(fuzz kerncheck_generators kerncheck_oracle kerncheck_targets rapidcheck
+                  ${LIBFUZZER})
+kerncheck_library(reports kerncheck_core)
+target_compile_definitions(kerncheck_core PUBLIC KERNCHECK_VERSION="${PROJECT_VERSION}")
+
+# Lane loops are written for the vectoriser, which needs these to turn selects into blends.
+target_compile_options(kerncheck_ptx PRIVATE -fno-trapping-math $<$<CONFIG:Release>:-O3>)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(kerncheck ${cli_sources})
+target_link_libraries(kerncheck PRIVATE kerncheck_fuzz kerncheck_reports CLI11::CLI11)
+target_compile_definitions(kerncheck PRIVATE KERNCHECK_DATA_DIR="${PROJECT_SOURCE_DIR}")
+
+if(KERNCHECK_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()

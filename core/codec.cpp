@@ -1,0 +1,158 @@
+#include "core/codec.hpp"
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+#include "core/files.hpp"
+
+namespace kerncheck {
+
+using Json = nlohmann::json;
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, file, line, thread)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Defect, kind, summary, site, tensor, hint)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OutputStats, elements, unconstrained, discerning)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DimReach, low, high)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, cases, dims, outputs)
+
+// Contents are hexadecimal bytes, since JSON numbers would lose NaNs and the sign of zero.
+static void to_json(Json& json, const Tensor& tensor) {
+  std::string hex;
+  hex.reserve(tensor.bytes.size() * 2);
+  for (const uint8_t byte : tensor.bytes) {
+    hex += "0123456789abcdef"[byte >> 4];
+    hex += "0123456789abcdef"[byte & 15];
+  }
+  json = {{"dtype", info(tensor.dtype).name}, {"shape", tensor.shape}, {"data", hex}};
+}
+
+static void from_json(const Json& json, Tensor& tensor) {
+  tensor.dtype = parse_dtype(json.at("dtype").get<std::string>());
+  json.at("shape").get_to(tensor.shape);
+  if (std::ranges::any_of(tensor.shape, [](int64_t extent) { return extent < 0; })) {
+    throw InputError("the shape {} has a negative size", bracketed(tensor.shape));
+  }
+  const auto& hex = json.at("data").get_ref<const std::string&>();
+  const int64_t digits = element_count({tensor.size(), info(tensor.dtype).bytes(), 2});
+  if (!hex.empty() && std::ssize(hex) != digits) {
+    throw InputError("the shape {} needs {} digits of data, not {}", bracketed(tensor.shape),
+                     digits, hex.size());
+  }
+  tensor.bytes.resize(hex.size() / 2);
+  for (size_t i = 0; i < tensor.bytes.size(); ++i) {
+    const char* pair = &hex[2 * i];
+    if (std::from_chars(pair, pair + 2, tensor.bytes[i], 16).ptr != pair + 2) {
+      throw InputError("a tensor's data is not hexadecimal");
+    }
+  }
+}
+
+static void to_json(Json& json, const Slice& slice) {
+  json = slice.tensor;
+  json["start"] = slice.layout.start;
+  json["strides"] = slice.layout.strides;
+  json["regime"] = slice.regime;
+}
+
+static void from_json(const Json& json, Slice& slice) {
+  json.get_to(slice.tensor);
+  json.at("start").get_to(slice.layout.start);
+  json.at("strides").get_to(slice.layout.strides);
+  json.at("regime").get_to(slice.regime);
+  if (slice.layout.strides.size() != slice.tensor.shape.size()) {
+    throw InputError("the strides {} do not match the shape {}", bracketed(slice.layout.strides),
+                     bracketed(slice.tensor.shape));
+  }
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Case, dims, tensors)
+
+static void to_json(Json& json, const Outcome& outcome) {
+  json["outputs"] = outcome.outputs;
+  if (outcome.defect) json["defect"] = *outcome.defect;
+}
+
+static void from_json(const Json& json, Outcome& outcome) {
+  json.at("outputs").get_to(outcome.outputs);
+  if (json.contains("defect")) outcome.defect = json.at("defect").get<Defect>();
+}
+
+static void to_json(Json& json, const Finding& finding) {
+  json = finding.defect;
+  json["format"] = kFindingFormat;
+  json["signature"] = finding.defect.signature();
+  json["also_seen_as"] = finding.also_seen_as;
+  json["case"] = finding.test;
+  json["found_at"] = finding.found_at;
+  json["target"] = {{"name", finding.target_name}, {"file", finding.target_file.string()}};
+  json["contract"] = finding.contract;
+  json["device"] = finding.device;
+}
+
+static void from_json(const Json& json, Finding& finding) {
+  if (json.at("format") != kFindingFormat) {
+    throw InputError("it has format {}, and this kerncheck reads format {}",
+                     json.at("format").dump(), kFindingFormat);
+  }
+  json.at("case").get_to(finding.test);
+  json.get_to(finding.defect);
+  json.at("also_seen_as").get_to(finding.also_seen_as);
+  json.at("found_at").get_to(finding.found_at);
+  json.at("target").at("name").get_to(finding.target_name);
+  finding.target_file = json.at("target").at("file").get<std::string>();
+  json.at("contract").get_to(finding.contract);
+  json.at("device").get_to(finding.device);
+}
+
+void save_finding(const Finding& finding, const std::filesystem::path& path) {
+  Json json = finding;
+  json["target"]["file_from_here"] =
+      std::filesystem::proximate(finding.target_file, std::filesystem::absolute(path).parent_path())
+          .string();
+  write_file(path, json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n');
+}
+
+Finding load_finding(const std::filesystem::path& path) {
+  const std::string text = read_file(path, kMaxFindingMib);
+  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+    if (depth > 16) throw InputError("it nests more than 16 levels deep");
+    return true;
+  };
+  return in_context(path.string() + " is not a readable finding", [&] {
+    try {
+      const Json json = Json::parse(text, limit_depth);
+      auto finding = json.get<Finding>();
+      // A finding may move with its project, as in another checkout, or alone.
+      const auto beside =
+          path.parent_path() / json.at("target").at("file_from_here").get<std::string>();
+      if (is_regular_file(beside)) finding.target_file = weakly_canonical(beside);
+      return finding;
+    } catch (const Json::exception& error) {
+      throw InputError("{}", error.what());
+    }
+  });
+}
+
+template <class T>
+std::string pack(const T& value) {
+  std::string bytes;
+  Json::to_cbor(Json(value), bytes);
+  return bytes;
+}
+
+template <class T>
+T unpack(std::string_view bytes) {
+  return Json::from_cbor(bytes).get<T>();
+}
+
+template std::string pack(const Case&);
+template std::string pack(const Outcome&);
+template std::string pack(const Finding&);
+template std::string pack(const Coverage&);
+template Case unpack(std::string_view);
+template Outcome unpack(std::string_view);
+template Finding unpack(std::string_view);
+template Coverage unpack(std::string_view);
+
+}  // namespace kerncheck

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "core/finding.hpp"
+#include "core/outcome.hpp"
+#include "core/result.hpp"
+
+namespace kerncheck {
+
+inline constexpr int kFindingFormat = 1;
+inline constexpr uintmax_t kMaxFindingMib = 512;
+
+void save_finding(const Finding& finding, const std::filesystem::path& path);
+/// Throws InputError, naming the file and the cause, for anything but a whole finding.
+Finding load_finding(const std::filesystem::path& path);
+
+/// For passing a Case, Outcome, Finding or Coverage between processes of one build.
+template <class T>
+std::string pack(const T& value);
+template <class T>
+T unpack(std::string_view bytes);
+
+}  // namespace kerncheck

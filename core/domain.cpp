@@ -1,0 +1,183 @@
+#include "core/domain.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/error.hpp"
+#include "core/formula.hpp"
+#include "core/text.hpp"
+
+namespace kerncheck {
+namespace {
+
+constexpr int64_t kMaxDimension = int64_t{1} << 61;
+
+int64_t round_up(int64_t value, int64_t step) {
+  const int64_t rest = value % step;
+  return value - rest + (rest > 0 ? step : 0);
+}
+
+Shape shape_of(const TensorSpec& spec, const Case& test) {
+  Shape shape;
+  try {
+    for (const Syntax& extent : spec.shape) {
+      shape.push_back(evaluate_integer(extent, test));
+      if (shape.back() < 0) throw InputError("a size is negative with {}", describe(test.dims));
+    }
+  } catch (const InputError& error) {
+    throw InputError("{}: shape of {}: {}", spec.where, spec.name, error.what());
+  }
+  return shape;
+}
+
+std::optional<std::string> refuse_layout(const TensorSpec& spec, const Slice& slice) {
+  const auto& [start, strides] = slice.layout;
+  if (start < 0 || start > int64_t{1} << 20 || start % spec.start_step() != 0) {
+    return fmt::format("{} cannot start at element {}", spec.name, start);
+  }
+  const Strides dense = dense_strides(slice.tensor.shape);
+  bool allowed = true;
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    allowed &= axis >= spec.first_dense_axis()
+                   ? strides[axis] == dense[axis]
+                   : strides[axis] > 0 && strides[axis] % spec.stride_multiple_of == 0;
+  }
+  const int64_t max_span = std::min(spec.max_span, kMaxSpanBytes / info(spec.dtype).bytes());
+  if (!allowed || !slice.view().is_nested() || slice.view().span() > max_span) {
+    return fmt::format("{} cannot have strides {}", spec.name, bracketed(strides));
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+DimValues::DimValues(int64_t low, int64_t high, int64_t step) : step_(step) {
+  if (low < -kMaxDimension || high > kMaxDimension || step > kMaxDimension) {
+    throw InputError("a dimension must lie within 2^61 of zero");
+  }
+  first_ = round_up(std::min(low, kMaxDimension + 1), step);
+  if (first_ > high) {
+    throw InputError("the range [{}, {}] holds no {}", low, high,
+                     step == 1 ? "value" : fmt::format("multiple of {}", step));
+  }
+  count_ = (high - first_) / step + 1;
+}
+
+DimValues::DimValues(std::vector<int64_t> listed)
+    : listed_(std::move(listed)), count_(std::ssize(listed_)) {
+  std::ranges::sort(listed_);
+}
+
+int64_t DimValues::operator[](int64_t rank) const {
+  return listed_.empty() ? first_ + rank * step_ : listed_[rank];
+}
+
+int64_t DimValues::rank_of(int64_t value) const {
+  value = std::clamp(value, (*this)[0], back());
+  if (listed_.empty()) return (value - first_) / step_;
+  return std::ranges::upper_bound(listed_, value) - listed_.begin() - 1;
+}
+
+DimValues DimSpec::values(const Case& earlier) const {
+  if (!one_of.empty()) return DimValues(one_of);
+  try {
+    return {evaluate_integer(low, earlier), evaluate_integer(high, earlier), multiple_of};
+  } catch (const InputError& error) {
+    throw InputError("{}: dimension {}: {}", where, name, error.what());
+  }
+}
+
+int64_t TensorSpec::start_step() const { return std::max<int64_t>(align / info(dtype).bytes(), 1); }
+
+size_t TensorSpec::first_dense_axis() const {
+  if (strides == StrideKind::contiguous || shape.empty()) return 0;
+  return strides == StrideKind::rows ? shape.size() - 1 : shape.size();
+}
+
+bool TensorSpec::allows(double value) const {
+  if (init) return value == info(dtype).decode(info(dtype).encode(*init));
+  if (finite && !std::isfinite(value)) return false;
+  return !range || (value >= range->first && value <= range->second);
+}
+
+Strides TensorSpec::strides_for(const Shape& extents, const std::vector<size_t>& order,
+                                const std::vector<int64_t>& padding) const {
+  Strides result(extents.size());
+  int64_t reach = 1;
+  for (size_t level = extents.size(); level-- > 0;) {
+    const size_t axis = order.empty() ? level : order[level];
+    if (axis < first_dense_axis()) {
+      reach = round_up(reach + (padding.empty() ? 0 : padding[axis]), stride_multiple_of);
+    }
+    result[axis] = reach;
+    reach = std::min(element_count({reach, std::max<int64_t>(extents[axis], 1)}), kMaxDimension);
+  }
+  return result;
+}
+
+Case Domain::skeleton(const Dims& wanted) const {
+  Case test;
+  for (const DimSpec& dim : dims) {
+    const DimValues values = dim.values(test);
+    const auto wish = wanted.find(dim.name);
+    test.dims[dim.name] = wish == wanted.end() ? values[0] : values.nearest_below(wish->second);
+  }
+  for (const TensorSpec& spec : tensors) {
+    const Shape shape = shape_of(spec, test);
+    test.tensors[spec.name] = {{spec.dtype, shape}, {0, spec.strides_for(shape)}};
+  }
+  return test;
+}
+
+void Domain::require_same_names(const Case& test) const {
+  const auto has_dim = [&](const DimSpec& dim) { return test.dims.contains(dim.name); };
+  if (test.dims.size() != dims.size() || !std::ranges::all_of(dims, has_dim)) {
+    throw InputError("the case has dimensions {}, but the target has {}",
+                     join(test.dims, ", ", &Dims::value_type::first),
+                     join(dims, ", ", &DimSpec::name));
+  }
+  for (const TensorSpec& spec : tensors) {
+    const auto slice = test.tensors.find(spec.name);
+    if (slice == test.tensors.end() || slice->second.tensor.dtype != spec.dtype ||
+        slice->second.tensor.shape.size() != spec.shape.size()) {
+      throw InputError("the case has no tensor {} of dtype {} and rank {}", spec.name,
+                       info(spec.dtype).name, spec.shape.size());
+    }
+  }
+}
+
+std::optional<std::string> Domain::refuse_shapes(const Case& test) const {
+  for (const DimSpec& dim : dims) {
+    const int64_t value = test.dims.at(dim.name);
+    if (dim.values(test).nearest_below(value) != value) {
+      return fmt::format("{} cannot be {}", dim.name, value);
+    }
+  }
+  for (const TensorSpec& spec : tensors) {
+    const Slice& slice = test.tensors.at(spec.name);
+    if (slice.tensor.shape != shape_of(spec, test)) {
+      return fmt::format("{} cannot have shape {}", spec.name, bracketed(slice.tensor.shape));
+    }
+    if (auto reason = refuse_layout(spec, slice)) return reason;
+  }
+  if (bind(graph, test).work > kMaxCaseWork) {
+    return fmt::format("a case may involve at most {} elements", kMaxCaseWork);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Domain::refuse_values(const Case& test) const {
+  for (const TensorSpec& spec : tensors) {
+    const Tensor& tensor = test.tensors.at(spec.name).tensor;
+    const int64_t size = spec.read ? tensor.size() : 0;
+    if (size > 0 && tensor.bytes.empty()) return fmt::format("{} has no contents", spec.name);
+    for (int64_t i = 0; i < size; ++i) {
+      if (!spec.allows(tensor.value(i))) {
+        return fmt::format("{} cannot hold {}", spec.name, tensor.value(i));
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace kerncheck

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/case.hpp"
+#include "core/graph.hpp"
+#include "core/syntax.hpp"
+
+namespace kerncheck {
+
+/// No case has more work than this; see Binding::work.
+inline constexpr double kMaxCaseWork = 1 << 24;
+/// No tensor reaches further than this from its buffer's start, in bytes.
+inline constexpr int64_t kMaxSpanBytes = int64_t{1} << 40;
+
+/// The values of one dimension, in ascending order.
+class DimValues {
+ public:
+  DimValues(int64_t low, int64_t high, int64_t step);
+  explicit DimValues(std::vector<int64_t> listed);
+
+  [[nodiscard]] int64_t count() const { return count_; }
+  [[nodiscard]] int64_t operator[](int64_t rank) const;
+  [[nodiscard]] int64_t back() const { return (*this)[count_ - 1]; }
+  /// The rank of the largest value that is at most `value`, or else 0.
+  [[nodiscard]] int64_t rank_of(int64_t value) const;
+  [[nodiscard]] int64_t nearest_below(int64_t value) const { return (*this)[rank_of(value)]; }
+
+ private:
+  std::vector<int64_t> listed_;
+  int64_t first_ = 0;
+  int64_t step_ = 1;
+  int64_t count_ = 0;
+};
+
+struct DimSpec {
+  std::string name;
+  std::string where;
+  Syntax low, high;  ///< Formulas over earlier dimensions.
+  int64_t multiple_of = 1;
+  std::vector<int64_t> one_of;
+
+  [[nodiscard]] DimValues values(const Case& earlier) const;
+};
+
+enum class StrideKind : uint8_t { contiguous, rows, any };
+
+struct TensorSpec {
+  std::string name;
+  std::string where;
+  DType dtype = DType::f32;
+  std::vector<Syntax> shape;
+  StrideKind strides = StrideKind::contiguous;
+  int64_t align = 1;               ///< Of the first element, in bytes.
+  int64_t stride_multiple_of = 1;  ///< Applies to every stride that the file leaves free.
+  int64_t max_span = kMaxSpanBytes;
+  std::optional<std::pair<double, double>> range;
+  bool finite = false;
+  std::optional<double> init;  ///< What the caller fills it with.
+  bool scratch = false;
+  bool read = false;      ///< It has contents before the launch.
+  bool assigned = false;  ///< It is an output.
+
+  [[nodiscard]] int64_t start_step() const;
+  /// The axes from this one on have dense strides.
+  [[nodiscard]] size_t first_dense_axis() const;
+  [[nodiscard]] bool allows(double value) const;
+  /// Strides that leave `padding[axis]` elements after each step, with the axes nested in `order`,
+  /// outermost first. Empty vectors mean no padding and row-major order.
+  [[nodiscard]] Strides strides_for(const Shape& extents, const std::vector<size_t>& order = {},
+                                    const std::vector<int64_t>& padding = {}) const;
+};
+
+/// The caller's side of the bargain: what may be passed, and what must come back.
+struct Domain {
+  std::vector<DimSpec> dims;
+  std::vector<TensorSpec> tensors;
+  Graph graph;
+  std::string contract = "standard";
+
+  /// A case with the allowed dimensions nearest below `wanted` (the least where it has none), the
+  /// plainest layouts, and no contents.
+  [[nodiscard]] Case skeleton(const Dims& wanted) const;
+  /// Throws InputError unless the case has this domain's dimensions, tensors and dtypes.
+  void require_same_names(const Case& test) const;
+  /// Why the case's sizes or layouts are not allowed, if they are not.
+  [[nodiscard]] std::optional<std::string> refuse_shapes(const Case& test) const;
+  /// Why its contents are not allowed, if they are not.
+  [[nodiscard]] std::optional<std::string> refuse_values(const Case& test) const;
+};
+
+}  // namespace kerncheck

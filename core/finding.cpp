@@ -1,0 +1,24 @@
+#include "core/finding.hpp"
+
+#include "core/text.hpp"
+
+namespace kerncheck {
+
+std::string Site::short_name() const {
+  if (file.empty()) return "";
+  return fmt::format("{}:{}", std::filesystem::path(file).filename().string(), line);
+}
+
+std::string Defect::signature() const {
+  // A value is stored far from where it went wrong, and a hang is seen anywhere in its loop.
+  const bool by_line = !site.file.empty() && kind != kinds::kWrongValue && kind != kinds::kHang;
+  const std::string place = by_line ? site.short_name() : tensor;
+  return place.empty() ? kind : fmt::format("{}:{}", kind, place);
+}
+
+std::string Finding::file_name() const {
+  const uint64_t hash = stable_hash(target_name + '\n' + defect.signature());
+  return fmt::format("{}-{:08x}.json", defect.kind, static_cast<uint32_t>(hash ^ (hash >> 32)));
+}
+
+}  // namespace kerncheck

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/case.hpp"
+
+namespace kerncheck {
+
+/// The `kind` of a defect, as reports spell it.
+namespace kinds {
+inline constexpr const char* kWrongValue = "wrong-value";
+inline constexpr const char* kUnwrittenOutput = "unwritten-output";
+inline constexpr const char* kOutOfBounds = "out-of-bounds";
+inline constexpr const char* kMisaligned = "misaligned";
+inline constexpr const char* kWriteToInput = "write-to-input";
+inline constexpr const char* kUninitializedRead = "uninitialized-read";
+inline constexpr const char* kBarrierDivergence = "barrier-divergence";
+inline constexpr const char* kHang = "hang";
+inline constexpr const char* kDeviceAssert = "device-assert";
+inline constexpr const char* kInvalidLaunch = "invalid-launch";
+inline constexpr const char* kCrash = "crash";
+}  // namespace kinds
+
+/// Where something happened. Any part may be unknown, and is then empty or zero.
+struct Site {
+  std::string file;
+  int line = 0;
+  std::string thread;  ///< "block (0,0,0), thread (0,0,0)"
+
+  /// "add.cu:21", without the folder, so that it is the same on every machine.
+  [[nodiscard]] std::string short_name() const;
+};
+
+/// What went wrong in one case.
+struct Defect {
+  std::string kind;
+  std::string summary;
+  Site site;
+  std::string tensor;  ///< The tensor concerned, if any.
+  std::string hint;
+
+  /// Equal for two defects that show the same symptom at the same place.
+  [[nodiscard]] std::string signature() const;
+};
+
+/// A defect with the case that shows it.
+struct Finding {
+  Defect defect;
+  Case test;
+  Dims found_at;                          ///< The dimensions before shrinking.
+  std::vector<std::string> also_seen_as;  ///< Signatures of other symptoms of the same cause.
+  std::string target_name;
+  std::filesystem::path target_file;
+  std::string contract;
+  std::string device;
+
+  /// "misaligned-3f9c01ab.json"
+  [[nodiscard]] std::string file_name() const;
+};
+
+}  // namespace kerncheck

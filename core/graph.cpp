@@ -1,0 +1,93 @@
+#include "core/graph.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/formula.hpp"
+
+namespace kerncheck {
+namespace {
+
+// A multiply-add inside a matmul costs about this much of a whole element.
+constexpr double kMultiplyAddWork = 0.25;
+
+std::vector<double> attribute_values(const AttributeDef& def, const Syntax& given,
+                                     const Case& test) {
+  const auto integer = [&](const Syntax& formula) {
+    return static_cast<double>(evaluate_integer(formula, test));
+  };
+  std::vector<double> values;
+  switch (def.kind) {
+    case AttributeDef::Kind::integer:
+      return {integer(given)};
+    case AttributeDef::Kind::real:
+      return {evaluate_real(given, test)};
+    case AttributeDef::Kind::word:
+      return {static_cast<double>(std::ranges::find(def.words, given.text) - def.words.begin())};
+    case AttributeDef::Kind::integers:
+      for (const Syntax& item : given.children) values.push_back(integer(item));
+  }
+  return values;
+}
+
+void bind_op(const Node& node, const Case& test, Binding& binding) {
+  Attributes& attributes = binding.attributes.back();
+  for (const AttributeDef& def : node.op->attributes) {
+    if (const auto given = node.attributes.find(def.name); given != node.attributes.end()) {
+      attributes.values[def.name] = attribute_values(def, given->second, test);
+    }
+  }
+  std::vector<Shape> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const size_t input : node.inputs) inputs.push_back(binding.shapes[input]);
+  binding.shapes.push_back(node.op->movement ? node.op->movement(inputs[0], attributes).shape
+                                             : node.op->shape(inputs, attributes));
+  const auto elements = static_cast<double>(element_count(binding.shapes.back()));
+  binding.work += elements;
+  if (node.op->name == "matmul") {
+    binding.work += kMultiplyAddWork * elements * static_cast<double>(inputs[0].back());
+  }
+}
+
+Shape without_ones(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+}  // namespace
+
+bool Graph::reads(std::string_view tensor) const {
+  return std::ranges::find(nodes, tensor, &Node::tensor) != nodes.end();
+}
+
+Binding bind(const Graph& graph, const Case& test) {
+  Binding binding;
+  for (const auto& [name, slice] : test.tensors) {
+    binding.work += static_cast<double>(slice.tensor.size());
+  }
+  for (const Node& node : graph.nodes) {
+    binding.attributes.emplace_back();
+    if (!node.op) {
+      binding.shapes.push_back(node.tensor.empty() ? Shape{}
+                                                   : test.tensors.at(node.tensor).tensor.shape);
+      continue;
+    }
+    try {
+      bind_op(node, test, binding);
+    } catch (const InputError& error) {
+      throw InputError("{}: {}: {} (with {})", node.where, node.op->name, error.what(),
+                       describe(test.dims));
+    }
+  }
+  for (const auto& [name, node] : graph.outputs) {
+    const Shape& declared = test.tensors.at(name).tensor.shape;
+    if (without_ones(declared) != without_ones(binding.shapes[node])) {
+      throw InputError("{}: the spec gives {} the shape {}, but it is declared as {} (with {})",
+                       graph.nodes[node].where, name, bracketed(binding.shapes[node]),
+                       bracketed(declared), describe(test.dims));
+    }
+  }
+  return binding;
+}
+
+}  // namespace kerncheck

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/finding.hpp"
+
+namespace kerncheck {
+
+/// In rising order of precedence.
+enum class Verdict : uint8_t { pass, inconclusive, fail };
+
+const char* name_of(Verdict verdict);
+
+/// What a target ran on, and so what could be seen.
+struct DeviceInfo {
+  std::string name;  ///< "cpu" or "gpu"
+  std::string description;
+  std::vector<std::string> checks;
+  std::vector<std::string> not_checked;
+};
+
+struct OutputStats {
+  int64_t elements = 0;
+  int64_t unconstrained = 0;  ///< Any value would have passed.
+  int64_t discerning = 0;     ///< A zero would have failed, or nothing but a zero was right.
+};
+
+struct DimReach {
+  int64_t low = 0;
+  int64_t high = 0;
+};
+
+/// What a search covered.
+struct Coverage {
+  int64_t cases = 0;
+  std::map<std::string, DimReach> dims;
+  std::map<std::string, OutputStats> outputs;
+};
+
+struct TargetResult {
+  std::string name;
+  std::string contract;
+  std::string engine;
+  DeviceInfo device;
+  Coverage coverage;
+  double seconds = 0;
+  std::vector<Finding> findings;
+  std::vector<std::string> doubts;  ///< Each is a reason why this is no pass.
+  std::vector<std::string> notes;   ///< What a pass does not cover.
+
+  [[nodiscard]] Verdict verdict() const;
+};
+
+struct RunResult {
+  std::optional<uint64_t> seed;
+  std::vector<TargetResult> targets;
+
+  [[nodiscard]] Verdict verdict() const;
+};
+
+}  // namespace kerncheck

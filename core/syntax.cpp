@@ -1,0 +1,179 @@
+#include "core/syntax.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <utility>
+
+#include "core/error.hpp"
+
+namespace kerncheck {
+namespace {
+
+using Kind = Syntax::Kind;
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }
+
+Syntax node(Kind kind, std::string_view text, std::vector<Syntax> children = {}) {
+  return {.kind = kind, .text = std::string(text), .children = std::move(children)};
+}
+
+class Parser {
+ public:
+  explicit Parser(std::string_view text) : text_(text) {}
+
+  Syntax whole() {
+    Syntax result = sum();
+    if (peek() != '\0' || at_ < text_.size()) fail("an operator");
+    return result;
+  }
+
+ private:
+  [[noreturn]] void fail(std::string_view expected) const {
+    if (at_ >= text_.size()) throw InputError("expected {} at the end of '{}'", expected, text_);
+    throw InputError("expected {} at column {} of '{}'", expected, at_ + 1, text_);
+  }
+
+  char peek() {
+    while (at_ < text_.size() && std::isspace(static_cast<unsigned char>(text_[at_]))) ++at_;
+    return at_ < text_.size() ? text_[at_] : '\0';
+  }
+
+  void advance(size_t length) {
+    if (++tokens_ > kMaxExpressionTokens) {
+      throw InputError("an expression may have at most {} tokens", kMaxExpressionTokens);
+    }
+    at_ += length;
+  }
+
+  bool accept(char c) {
+    if (peek() != c) return false;
+    advance(1);
+    return true;
+  }
+
+  void expect(char c) {
+    if (!accept(c)) fail(fmt::format("'{}'", c));
+  }
+
+  Syntax chain(std::string_view operators, Syntax (Parser::*operand)()) {
+    Syntax left = (this->*operand)();
+    while (operators.find(peek()) != std::string_view::npos) {
+      Syntax call = node(Kind::call, text_.substr(at_, 1));
+      advance(1);
+      if (call.text == "*" && peek() == '*') fail("a value (write square(x) or x * x for a power)");
+      call.children.push_back(std::move(left));
+      call.children.push_back((this->*operand)());
+      left = std::move(call);
+    }
+    return left;
+  }
+
+  Syntax sum() { return chain("+-", &Parser::product); }
+  Syntax product() { return chain("*/%@", &Parser::unary); }
+
+  Syntax unary() {
+    if (accept('-')) return node(Kind::call, "-", {unary()});
+    if (accept('+')) return unary();
+    Syntax result = primary();
+    while (accept('[')) {
+      std::vector<Syntax> parts = items(']', &Parser::subscript_item);
+      parts.insert(parts.begin(), std::move(result));
+      result = node(Kind::subscript, "", std::move(parts));
+    }
+    return result;
+  }
+
+  Syntax primary() {
+    const char first = peek();
+    if (accept('(')) {
+      Syntax inner = sum();
+      expect(')');
+      return inner;
+    }
+    if (accept('[')) return node(Kind::list, "", items(']', &Parser::sum));
+    if (first == '"' || first == '\'') return quoted(first);
+    if (is_digit(first) || first == '.') return number();
+    if (!is_word_character(first)) fail("a value");
+    size_t end = at_;
+    while (end < text_.size() && (is_word_character(text_[end]) || text_[end] == '.')) ++end;
+    const std::string_view word = text_.substr(at_, end - at_);
+    advance(word.size());
+    if (accept('(')) return node(Kind::call, word, items(')', &Parser::argument));
+    return node(Kind::name, word);
+  }
+
+  Syntax quoted(char quote) {
+    const size_t end = text_.find(quote, at_ + 1);
+    if (end == std::string_view::npos) fail("a closed string");
+    Syntax result = node(Kind::string, text_.substr(at_ + 1, end - at_ - 1));
+    advance(end + 1 - at_);
+    return result;
+  }
+
+  Syntax number() {
+    const char* begin = text_.data() + at_;
+    const char* limit = text_.data() + text_.size();
+    Syntax result = node(Kind::number, "");
+    auto [end, error] = std::from_chars(begin, limit, result.real);
+    if (error != std::errc{}) fail("a number");
+    int64_t integer = 0;
+    if (const auto whole = std::from_chars(begin, limit, integer);
+        whole.ec == std::errc{} && whole.ptr == end) {
+      result.integer = integer;
+    } else if (end < limit && *end == 'f') {
+      ++end;  // As copied from C: 0.5f.
+    }
+    result.text.assign(begin, end);
+    advance(result.text.size());
+    return result;
+  }
+
+  std::vector<Syntax> items(char close, Syntax (Parser::*item)()) {
+    std::vector<Syntax> result;
+    while (!accept(close)) {
+      result.push_back((this->*item)());
+      if (peek() != close && !accept(',')) fail(fmt::format("',' or '{}'", close));
+    }
+    return result;
+  }
+
+  Syntax argument() {
+    Syntax value = sum();
+    if (value.kind == Kind::name && accept('=')) return node(Kind::keyword, value.text, {sum()});
+    return value;
+  }
+
+  Syntax subscript_item() {
+    const auto part = [this] {
+      return peek() == ':' || peek() == ',' || peek() == ']' ? Syntax{} : sum();
+    };
+    Syntax first = part();
+    if (!accept(':')) return first;
+    Syntax range = node(Kind::range, "", {std::move(first)});
+    range.children.push_back(part());
+    range.children.push_back(accept(':') ? part() : Syntax{});
+    return range;
+  }
+
+  std::string_view text_;
+  size_t at_ = 0;
+  int tokens_ = 0;
+};
+
+}  // namespace
+
+Syntax Syntax::of(int64_t value) {
+  return {Kind::number, std::to_string(value), static_cast<double>(value), value};
+}
+
+Syntax Syntax::of(double value) { return {Kind::number, fmt::format("{}", value), value}; }
+
+Syntax parse_expression(std::string_view text) { return Parser(text).whole(); }
+
+bool is_identifier(std::string_view text) {
+  return !text.empty() && !is_digit(text[0]) && std::ranges::all_of(text, is_word_character);
+}
+
+}  // namespace kerncheck
