@@ -1,0 +1,134 @@
+#pragma once
+
+#include <cmath>
+#include <initializer_list>
+#include <map>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "core/error.hpp"
+#include "core/float_format.hpp"
+#include "ptx/builder.hpp"
+#include "ptx/lanes.hpp"
+
+namespace kerncheck::ptx {
+
+/// Turns one statement into one or more instructions. An opcode's function takes the modifiers and
+/// operands that it understands; any left over make the statement unsupported.
+class Decoder {
+ public:
+  using Words = std::initializer_list<std::string_view>;
+
+  Decoder(Builder& builder, const Statement& statement);
+  void decode();
+
+  [[nodiscard]] const std::string& opcode() const { return statement_.name; }
+  [[nodiscard]] bool is_guarded() const { return statement_.guard.has_value(); }
+  Builder& builder() { return builder_; }
+
+  [[nodiscard]] bool has(std::string_view modifier) const;
+  bool take(std::string_view modifier);
+  /// The position in `choices` of the modifier that is present.
+  std::optional<size_t> take_one(Words choices);
+  size_t require_one(Words choices);
+  /// Takes any of these, for modifiers that change nothing on a sequentially consistent machine.
+  void ignore(Words modifiers);
+  Type take_type();
+  Space take_space();
+  /// .rn, .rz, .rm or .rp, or with `suffix` "i" their integer forms.
+  std::optional<Rounding> take_rounding(std::string_view suffix = "");
+
+  [[nodiscard]] bool has_operand() const { return next_operand_ < statement_.operands.size(); }
+  [[nodiscard]] const Operand& peek_operand() const;
+  const Operand& next_operand();
+  /// The members of the next operand if it is a vector or a pair, or else that operand alone.
+  std::vector<Operand> next_group();
+
+  // These adapt an operand to `type`, whatever the width of its register.
+  Arg source(const Operand& operand, Type type);
+  Arg source(Type type) { return source(next_operand(), type); }
+  Arg destination(const Operand& operand, Type type);
+  Arg destination(Type type) { return destination(next_operand(), type); }
+  Arg temporary(Type type) { return builder_.new_register(type.bits); }
+  Arg constant(uint64_t value, Type type) { return builder_.constant(value, type.bits); }
+
+  /// The instruction carries the statement's guard. The reference lasts until the next one.
+  Instruction& emit(Handler run, const std::vector<Arg>& outputs, const std::vector<Arg>& inputs);
+  /// The same, for an op that only moves the bits of its first `data_inputs` inputs.
+  Instruction& emit_move(Handler run, const std::vector<Arg>& outputs,
+                         const std::vector<Arg>& inputs, size_t data_inputs = 1);
+  /// The usual form: a destination and `count` sources, all of one type.
+  Instruction& emit_uniform(Handler run, Type type, int count);
+  /// Copies a value of `type`, extending or truncating it to the register `to`.
+  void emit_resize(Arg to, Arg from, Type type);
+
+ private:
+  struct Widening {
+    Arg to, from;
+    Type type;
+  };
+
+  Builder& builder_;
+  const Statement& statement_;
+  std::vector<std::string_view> modifiers_;
+  size_t next_operand_ = 0;
+  std::vector<Widening> widenings_;
+};
+
+using OpcodeTable = std::map<std::string_view, void (*)(Decoder&)>;
+
+// One for each file in instructions/.
+void add_integer_opcodes(OpcodeTable& table);
+void add_bit_opcodes(OpcodeTable& table);
+void add_float_opcodes(OpcodeTable& table);
+void add_comparison_opcodes(OpcodeTable& table);
+void add_conversion_opcodes(OpcodeTable& table);
+void add_memory_opcodes(OpcodeTable& table);
+void add_atomic_opcodes(OpcodeTable& table);
+void add_collective_opcodes(OpcodeTable& table);
+void add_control_opcodes(OpcodeTable& table);
+
+/// Calls `pick` with a value of the C++ integer type that `type` stands for.
+template <class Pick>
+Handler for_integer(Type type, Pick&& pick) {
+  if (type.is_float()) throw Unsupported("it has no floating-point form");
+  if (type.bits == 64) return type.is_signed() ? pick(int64_t{}) : pick(uint64_t{});
+  if (type.bits == 32) return type.is_signed() ? pick(int32_t{}) : pick(uint32_t{});
+  if (type.bits == 16) return type.is_signed() ? pick(int16_t{}) : pick(uint16_t{});
+  throw Unsupported("it has no form this narrow");
+}
+
+/// The same for ops that need only the width of a lane.
+template <class Pick>
+Handler for_word(Type type, Pick&& pick) {
+  return type.bits == 64 ? pick(uint64_t{}) : pick(uint32_t{});
+}
+
+/// Decodes the floating-point form of an opcode that also has an integer one.
+void decode_float(Decoder& decoder, Type type);
+/// Emits `and`, `or` or `xor`, for 0, 1 or 2.
+void emit_logic(Decoder& decoder, size_t which, Arg to, Arg a, Arg b);
+void emit_select(Decoder& decoder, Arg to, Arg a, Arg b, Arg predicate);
+/// Both put the lowest part first.
+void emit_pack(Decoder& decoder, Arg to, const std::vector<Arg>& parts);
+std::vector<Arg> emit_unpack(Decoder& decoder, Arg whole);
+/// Emits a clamp of an f32 to [0, 1], with NaN going to 0.
+void emit_saturate(Decoder& decoder, Arg to, Arg value);
+/// Emits a flush of an f32's subnormals to zero, and returns the result.
+Arg emit_flush(Decoder& decoder, Arg value);
+/// Emits a comparison of two 32-bit words, and returns the predicate.
+Arg emit_equal(Decoder& decoder, Arg a, Arg b);
+
+/// The format of a floating-point type, or of each half of a packed one.
+inline const FloatFormat& format_of(Type type) {
+  if (type.kind == Type::Kind::bfloat) return kBf16;
+  if (type.is_half()) return kF16;
+  return type.bits == 64 ? kF64 : kF32;
+}
+
+inline double flush_subnormal(double value, const FloatFormat& format) {
+  return std::abs(value) < format.min_normal() ? std::copysign(0.0, value) : value;
+}
+
+}  // namespace kerncheck::ptx

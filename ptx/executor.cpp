@@ -1,0 +1,130 @@
+#include "ptx/executor.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/error.hpp"
+
+namespace kerncheck::ptx {
+namespace {
+
+constexpr size_t kMaxResidentWarps = 2048;
+
+bool has_ended(const Block& block) {
+  return std::ranges::all_of(block.warps, [](const Warp& warp) { return warp.live == 0; });
+}
+
+}  // namespace
+
+Executor::Executor(const Program& program)
+    : machine_{.program = &program, .constants = program.constants} {}
+
+void Executor::prepare(const Launch& launch) {
+  machine_.launch = &launch;
+  machine_.steps = 0;
+  machine_.memory.reset(*machine_.program, launch);
+  for (const auto& [arg, offset, bytes] : machine_.program->parameter_reads) {
+    uint64_t value = 0;
+    std::memcpy(&value, &machine_.memory.parameters()[offset], bytes);
+    Row* row = &machine_.constants[arg.row];
+    if (arg.is_wide()) {
+      std::fill_n(reinterpret_cast<uint64_t*>(row), kWarpSize, value);
+    } else {
+      row->lanes.fill(static_cast<uint32_t>(value));
+    }
+  }
+  resident_ = 0;
+}
+
+void Executor::start_block(int64_t number) {
+  if (resident_ == blocks_.size()) {
+    blocks_.push_back(std::make_unique<Block>(Block{.slot = blocks_.size()}));
+  }
+  Block& block = *blocks_[resident_++];
+  block.number = number;
+  block.arrived = {};
+  block.shared.reset_undefined(machine_.program->shared_bytes + machine_.launch->dynamic_shared);
+  const auto threads = static_cast<int>(volume(machine_.launch->block));
+  block.warps.resize((threads + kWarpSize - 1) / kWarpSize);
+  for (int index = 0; Warp & warp : block.warps) {
+    warp.machine = &machine_;
+    warp.block = &block;
+    warp.launched = warp.live = static_cast<Mask>(low_bits(threads - index * kWarpSize));
+    warp.index = index++;
+    warp.started = false;
+    warp.strands.assign(1, {0, warp.live});
+  }
+  machine_.notify(&Observer::on_block_start, block);
+}
+
+// Gives each warp a turn. Returns whether one of them may be waiting for another block.
+bool Executor::run_round(Block& block) {
+  bool moved = false;
+  bool spins = false;
+  for (Warp& warp : block.warps) {
+    if (warp.live == 0) continue;
+    moved |= run_warp(warp);
+    spins |= warp.live != 0 && warp.polled;
+  }
+  if (!has_ended(block) && !release_barriers(block) && !moved) {
+    machine_.notify(&Observer::on_deadlock, block);
+    throw Unsupported("the launch deadlocked");
+  }
+  return spins;
+}
+
+// Blocks run one after another. Another joins in only when those running seem to wait for it.
+void Executor::run_grid(uint64_t patience) {
+  const int64_t count = volume(machine_.launch->grid);
+  int64_t next = 0;
+  uint64_t last_progress = 0;
+  int spinning_rounds = 0;
+  while (next < count || resident_ > 0) {
+    if (resident_ == 0) start_block(next++);
+    bool spins = false;
+    for (size_t i = 0; i < resident_; ++i) spins |= run_round(*blocks_[i]);
+    for (size_t i = resident_; i-- > 0;) {
+      if (!has_ended(*blocks_[i])) continue;
+      std::swap(blocks_[i], blocks_[--resident_]);
+      last_progress = machine_.steps;
+      spinning_rounds = 0;
+    }
+    const size_t room = kMaxResidentWarps / blocks_[0]->warps.size();
+    if (spins && ++spinning_rounds % 8 == 0) {
+      for (size_t more = resident_; more > 0 && next < count && resident_ < room; --more) {
+        start_block(next++);
+      }
+    }
+    if (machine_.steps - last_progress <= patience) continue;
+    if (spins && next < count && resident_ == room) {
+      throw Unsupported("the blocks wait for each other, and at most {} warps run at once here",
+                        kMaxResidentWarps);
+    }
+    machine_.notify(&Observer::on_stall, *blocks_[0], machine_.steps - last_progress);
+    throw Unsupported("the launch did not end");
+  }
+}
+
+Outcome Executor::run(const Launch& launch, std::span<Observer* const> observers,
+                      uint64_t patience) {
+  machine_.observers = observers;
+  prepare(launch);
+  try {
+    machine_.notify(&Observer::on_launch, machine_);
+    run_grid(patience);
+    machine_.notify(&Observer::on_finish, machine_);
+  } catch (const Halt& halt) {
+    return {.defect = halt.defect};
+  }
+  Outcome outcome;
+  for (const Region& region : machine_.memory.regions()) {
+    if (!region.buffer || region.buffer->role != Buffer::Role::output) continue;
+    const Tensor& given = region.buffer->slice->tensor;
+    const auto& data = region.arena.data;
+    outcome.outputs[region.name] = {given.dtype, given.shape,
+                                    {data.begin(), data.end() - Arena::kSlack}};
+  }
+  return outcome;
+}
+
+}  // namespace kerncheck::ptx

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/case.hpp"
+
+namespace kerncheck::ptx {
+
+using Dim3 = std::array<int64_t, 3>;
+
+/// One tensor argument. If its slice has no contents, it starts uninitialised.
+struct Buffer {
+  enum class Role : uint8_t { input, output, scratch };
+
+  std::string name;
+  Role role = Role::input;
+  const Slice* slice = nullptr;
+};
+
+/// A kernel call, the same for the executor and for a GPU.
+struct Launch {
+  /// A place in `parameters` that the device fills with the address of a buffer's first element.
+  struct Pointer {
+    size_t offset;
+    size_t buffer;
+  };
+
+  Dim3 grid{1, 1, 1};
+  Dim3 block{1, 1, 1};
+  int64_t dynamic_shared = 0;
+  std::vector<uint8_t> parameters;
+  std::vector<Pointer> pointers;
+  std::vector<Buffer> buffers;
+};
+
+inline int64_t volume(const Dim3& size) { return element_count({size[0], size[1], size[2]}); }
+
+}  // namespace kerncheck::ptx
