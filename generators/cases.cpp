@@ -1,0 +1,70 @@
+#include "generators/cases.hpp"
+
+#include "core/error.hpp"
+#include "generators/dims.hpp"
+#include "generators/layouts.hpp"
+#include "generators/regimes.hpp"
+#include "generators/values.hpp"
+
+namespace kerncheck {
+
+// Halves dimensions until the case is accepted. The favourite goes last, so that each dimension can
+// reach the end of its range even where they cannot all do so at once.
+Case CaseGenerator::fitting_skeleton(Dims dims, size_t favourite) const {
+  Case test = domain_.skeleton(dims);
+  for (auto reason = refusal_(test); reason; reason = refusal_(test)) {
+    const Dims before = test.dims;
+    for (const bool favoured : {false, true}) {
+      for (size_t i = 0; i < domain_.dims.size(); ++i) {
+        const std::string& name = domain_.dims[i].name;
+        dims[name] = before.at(name) / ((i == favourite) == favoured ? 2 : 1);
+      }
+      test = domain_.skeleton(dims);
+      if (test.dims != before) break;
+    }
+    if (test.dims == before) {
+      throw InputError("even the smallest case ({}) cannot run: {}", describe(before), *reason);
+    }
+  }
+  return test;
+}
+
+Case CaseGenerator::draw_shapes(Choices& choices) const {
+  Case drawn;
+  for (const DimSpec& dim : domain_.dims) {
+    const int64_t value = draw_dimension(dim.values(drawn), choices);
+    drawn.dims[dim.name] = value;
+  }
+  Case test = fitting_skeleton(std::move(drawn.dims), choices.pick(domain_.dims.size() + 1));
+  for (const TensorSpec& spec : domain_.tensors) {
+    Slice& slice = test.tensors.at(spec.name);
+    slice.layout.start = draw_start(spec, choices);
+    for (Strides& strides : draw_strides(spec, slice.tensor.shape, choices)) {
+      std::swap(slice.layout.strides, strides);
+      if (!refusal_(test)) break;
+      std::swap(slice.layout.strides, strides);
+    }
+  }
+  return test;
+}
+
+void CaseGenerator::draw_contents(Case& test, Choices& choices) const {
+  const size_t shared_regime = choices.pick(all_regimes().size());
+  for (const TensorSpec& spec : domain_.tensors) {
+    if (spec.read) draw_values(spec, test.tensors.at(spec.name), shared_regime, choices);
+  }
+}
+
+Case CaseGenerator::draw(Choices& choices) const {
+  Case test = draw_shapes(choices);
+  draw_contents(test, choices);
+  return test;
+}
+
+size_t CaseGenerator::length() const {
+  Choices choices({});
+  static_cast<void>(draw(choices));
+  return choices.words().size();
+}
+
+}  // namespace kerncheck

@@ -1,0 +1,80 @@
+#include "generators/values.hpp"
+
+#include <cmath>
+
+#include "core/error.hpp"
+#include "generators/regimes.hpp"
+
+namespace kerncheck {
+namespace {
+
+// Row-major positions, reordered so that rows run along `axis`.
+std::vector<int64_t> along_axis(const Shape& shape, size_t axis) {
+  IndexMap map{shape, dense_strides(shape)};
+  if (!shape.empty()) {
+    std::swap(map.shape[axis], map.shape.back());
+    std::swap(map.strides[axis], map.strides.back());
+  }
+  return map.positions();
+}
+
+// A finite value stays finite, and one that the spec rules out is drawn again from its range.
+uint64_t fitted(const TensorSpec& spec, const DTypeInfo& type, double value, Random& random) {
+  if (!type.is_signed) value = std::abs(value);
+  uint64_t bits = type.encode(value);
+  const double stored = type.decode(bits);
+  if (std::isfinite(value) && !std::isfinite(stored)) value = std::copysign(type.highest(), value);
+  if (std::isfinite(stored) == std::isfinite(value) && spec.allows(stored)) return bits;
+  if (spec.range && !spec.allows(value) && !random.one_in(8)) {
+    const double share = random.uniform();
+    value = nearest_allowed(spec, -HUGE_VAL) * (1 - share) + nearest_allowed(spec, HUGE_VAL) * share;
+  }
+  return type.encode(nearest_allowed(spec, value));
+}
+
+}  // namespace
+
+double nearest_allowed(const TensorSpec& spec, double value) {
+  const DTypeInfo& type = info(spec.dtype);
+  if (spec.init) return type.decode(type.encode(*spec.init));
+  double low = type.lowest();
+  double high = type.highest();
+  if (spec.range) {
+    const auto [from, to] = *spec.range;
+    low = std::max(low, type.format ? type.format->round(from, Rounding::up) : std::ceil(from));
+    high = std::min(high, type.format ? type.format->round(to, Rounding::down) : std::floor(to));
+  }
+  if (low > high) throw InputError("{}: the range of {} holds no {} value", spec.where, spec.name, type.name);
+  return type.decode(type.encode(std::clamp(std::isnan(value) ? 0 : value, low, high)));
+}
+
+void draw_values(const TensorSpec& spec, Slice& slice, size_t shared_regime, Choices& choices) {
+  const auto regimes = all_regimes();
+  const size_t own = choices.pick(2 * regimes.size());
+  const Regime& regime = regimes[own < regimes.size() ? shared_regime : own - regimes.size()];
+  Random random(choices.next());
+  const uint64_t place = choices.next();
+  const uint64_t planted = choices.next();
+
+  const DTypeInfo& type = info(spec.dtype);
+  Tensor& tensor = slice.tensor = Tensor::zeros(spec.dtype, slice.tensor.shape);
+  slice.regime = spec.init ? "" : regime.name;
+  if (tensor.size() == 0) return;
+  const Shape& shape = tensor.shape;
+  const size_t axis = !shape.empty() && random.one_in(4) ? random.below(std::ssize(shape)) : shape.size() - 1;
+  const std::vector<int64_t> positions = along_axis(shape, axis);
+  std::vector<double> row(shape.empty() ? 1 : shape[axis]);
+  for (size_t done = 0; done < positions.size(); done += row.size()) {
+    regime.fill(row, random, type);
+    for (size_t i = 0; i < row.size(); ++i) {
+      tensor.set_bits(positions[done + i], fitted(spec, type, row[i], random));
+    }
+  }
+  // A word of 32 bits is one element's value, so that a comparison hint can name a value too.
+  if (const auto word = static_cast<int64_t>(planted); word != 0 && std::abs(word >> 1) < int64_t{1} << 31) {
+    const double value = type.format ? kF32.decode(planted) : static_cast<double>(word);
+    tensor.set_bits(static_cast<int64_t>(place % positions.size()), fitted(spec, type, value, random));
+  }
+}
+
+}  // namespace kerncheck

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <span>
+
+#include "core/float_format.hpp"
+#include "oracle/number.hpp"
+
+namespace kerncheck::oracle {
+
+/// Thrown when float64 cannot tell which way a rule goes.
+struct Undecided {};
+
+/// A double, with a bound on its distance from the real number that it stands for.
+struct Ball {
+  double value = 0;
+  double error = 0;
+
+  Ball() = default;
+  Ball(double exact) : value(exact) {}  // NOLINT(google-explicit-constructor): rules mix the two.
+  Ball(double near, double bound) : value(near), error(bound) {}
+};
+
+// The bounds are themselves rounded. This factor, and the floor for underflow, keep them bounds.
+inline constexpr double kGrow = 1 + 0x1p-40;
+inline constexpr double kFloor = 0x1p-1000;
+
+inline Ball operator-(Ball a) { return {-a.value, a.error}; }
+
+inline Ball operator+(Ball a, Ball b) {
+  return {a.value + b.value, (a.error + b.error + std::abs(sum_error(a.value, b.value))) * kGrow};
+}
+
+inline Ball operator-(Ball a, Ball b) { return a + -b; }
+
+inline bool is_exactly(Ball a, double value) { return a.error == 0 && a.value == value; }
+
+inline Ball operator*(Ball a, Ball b) {
+  const double product = a.value * b.value;
+  if (is_exactly(a, 0) || is_exactly(b, 0)) return 0.0;
+  const auto spare_bits = [](double x) {
+    return std::countr_zero(std::bit_cast<uint64_t>(x) | uint64_t{1} << 52);
+  };
+  const bool fits = spare_bits(a.value) + spare_bits(b.value) >= 53;
+  if (fits && a.error + b.error == 0 && std::abs(product) > kFloor) return product;
+  const double carried = std::abs(a.value) * b.error + (std::abs(b.value) + b.error) * a.error;
+  return {product, (carried + std::abs(product) * 0x1p-53) * kGrow + kFloor};
+}
+
+inline Ball operator/(Ball a, Ball b) {
+  const double least = std::abs(b.value) - b.error;
+  if (!(least > 0)) throw Undecided{};
+  const double quotient = a.value / b.value;
+  if (a.error + b.error == 0 && is_exactly(Ball(quotient) * b, a.value)) return quotient;
+  const double carried = (a.error + std::abs(quotient) * b.error) / least;
+  return {quotient, (carried + std::abs(quotient) * 0x1p-53) * kGrow + kFloor};
+}
+
+inline Ball abs(Ball a) { return {std::abs(a.value), a.error}; }
+
+inline Ball min(Ball a, Ball b) {
+  if (b.value < a.value) std::swap(a, b);
+  const bool overlap = b.value - a.value < (a.error + b.error) * kGrow;
+  return {a.value, overlap ? std::max(a.error, b.error) : a.error};
+}
+
+inline Ball max(Ball a, Ball b) { return -min(-a, -b); }
+
+inline bool less(Ball a, Ball b) {
+  const double doubt = a.error + b.error;
+  if (doubt != 0 && !(std::abs(a.value - b.value) > doubt * kGrow)) throw Undecided{};
+  return a.value < b.value;
+}
+
+inline double nearest(Ball a) { return a.value; }
+inline Ball known_exact(Ball a) { return a.value; }
+
+inline Span roundings(Ball a, const FloatFormat& format) {
+  if (a.error == 0) {
+    const double only = round_end(a.value, format);
+    return {only, only};
+  }
+  const double reach = a.error + std::abs(a.value) * 0x1p-52;
+  if (!std::isfinite(reach)) throw Undecided{};
+  return {round_end(a.value - reach, format), round_end(a.value + reach, format)};
+}
+
+inline Ball rounded(Ball a, const FloatFormat& format) {
+  const auto [low, high] = roundings(a, format);
+  if (low == high) return low;
+  if (!std::isfinite(high - low)) throw Undecided{};
+  return {low + (high - low) / 2, high - low};
+}
+
+Ball apply(Function function, Ball x);
+Dot<Ball> dot(std::span<const Ball> a, std::span<const Ball> b);
+
+}  // namespace kerncheck::oracle

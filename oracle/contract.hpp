@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "core/float_format.hpp"
+
+namespace kerncheck {
+
+/// How far a correct kernel may stray from the exact result.
+struct Contract {
+  std::string_view name;
+  std::string_view allows;
+  bool rounds = true;       ///< Intermediate results may be rounded.
+  bool fast_math = false;   ///< Intrinsics, TF32 operands and reordered scalings.
+  bool in_storage = false;  ///< The arithmetic may be as narrow as the tensors.
+};
+
+/// From the strictest to the loosest.
+std::span<const Contract> all_contracts();
+/// Throws InputError if there is none.
+const Contract& find_contract(std::string_view name);
+
+/// A contract's terms for one output. Errors are relative unless they say otherwise.
+struct Arithmetic {
+  const FloatFormat* format = &kF64;
+  double unit = 0;          ///< One rounding to nearest.
+  double wider_unit = 0;    ///< One rounding in any wider format that a kernel may use instead.
+  double accumulation = 0;  ///< One addition in a reduction, which may truncate.
+  double elementary = 0;    ///< One call of exp, log and the like.
+  double exp_slope = 0;     ///< More on exp(x), for each unit of |x|.
+  double near_zero = 0;     ///< Absolute, on tanh, erf and sigmoid.
+  double intrinsic = 0;     ///< Absolute, on log, sin and cos.
+  double operand = 0;       ///< On each operand of a matmul.
+  bool reorders = false;
+  double tiny = 0;  ///< Anything smaller may be flushed to zero.
+  double huge = 0;  ///< Anything larger may overflow.
+  /// exp of this is past `huge`, and exp of its negative is far below `tiny`.
+  double exp_limit = 300;
+  int mpfr_bits = 192;
+
+  /// `narrowest` is the tensors' least precise format. `all_f64` says that they are all f64.
+  static Arithmetic for_floats(const Contract& contract, const FloatFormat& narrowest, bool all_f64);
+  static Arithmetic for_integers(double highest);
+};
+
+}  // namespace kerncheck

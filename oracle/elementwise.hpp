@@ -1,0 +1,174 @@
+#pragma once
+
+#include <numbers>
+
+#include "oracle/product.hpp"
+#include "oracle/tally.hpp"
+
+namespace kerncheck::oracle {
+
+/// The rules for functions of one element.
+template <class N>
+struct Elementwise {
+  using R = Range<N>;
+  using Rules = const Arithmetic&;
+
+  static R constant(double value, Rules rules) { return rounded_once(R::of(value), rules); }
+
+  static R plus(const R& a, const R& b, Rules rules) {
+    Tally<N> sum = Tally<N>::of(a);
+    sum.add(Tally<N>::of(b));
+    return sum.settle(rules);
+  }
+
+  /// A bias may be folded into a shift, as in x * scale + (bias - mean * scale), and so be rounded.
+  static R biased(const R& x, const R& bias, Rules rules) {
+    return plus(x, bias.regular ? bias.widened_relatively(2 * rules.unit) : bias, rules);
+  }
+
+  template <class... More>
+  static R times(Rules rules, const R& first, const More&... more) {
+    Product<N> product = Product<N>::of(first);
+    ((product = product.times(Product<N>::of(more), rules)), ...);
+    return product.settle(rules);
+  }
+
+  /// exp, of an argument kept where the result still fits a double.
+  static N bounded_exp(const N& x, Rules rules, Function function = Function::exp) {
+    return apply(function, max(min(x, N(rules.exp_limit)), N(-rules.exp_limit)));
+  }
+
+  static R absolute(const R& x, Rules /*rules*/) {
+    if (x.is_nan()) return x;
+    return {x.smallest(), x.largest(), x.may_be_nan, x.regular};
+  }
+
+  /// Libraries differ on whether a NaN wins.
+  static R maximum(const R& a, const R& b) {
+    if (a.is_nan() || b.is_nan()) {
+      const R& other = a.is_nan() ? b : a;
+      return {other.low, other.high, true, false};
+    }
+    if (a.may_be_nan || b.may_be_nan) return R::anything();
+    R result = R::between(max(a.low, b.low), max(a.high, b.high));
+    result.regular = std::isfinite(nearest(result.low)) && std::isfinite(nearest(result.high));
+    return result;
+  }
+
+  static R minimum(const R& a, const R& b) { return maximum(a.negated(), b.negated()).negated(); }
+  static R relu(const R& x, Rules /*rules*/) { return maximum(x, R::of(0)); }
+
+  static R square(const R& x, Rules rules) {
+    const R size = absolute(x, rules);
+    return x.is_infinite() ? size : times(rules, size, size);
+  }
+
+  static R exp(const R& x, Rules rules) { return exponential(x, rules, Function::exp, N(1)); }
+  static R expm1(const R& x, Rules rules) { return exponential(x, rules, Function::expm1, N(1)); }
+  static R exp2(const R& x, Rules rules) { return exponential(x, rules, Function::exp, ln2()); }
+  static R log(const R& x, Rules rules) { return logarithm(x, rules, Function::log, 0, N(1)); }
+  static R log2(const R& x, Rules rules) { return logarithm(x, rules, Function::log, 0, ln2()); }
+  static R log1p(const R& x, Rules rules) { return logarithm(x, rules, Function::log1p, -1, N(1)); }
+  static R sin(const R& x, Rules rules) { return periodic(x, rules, Function::sin); }
+  static R cos(const R& x, Rules rules) { return periodic(x, rules, Function::cos); }
+  static R tanh(const R& x, Rules rules) { return saturating(x, rules, Function::tanh); }
+  static R erf(const R& x, Rules rules) { return saturating(x, rules, Function::erf); }
+
+  static R sqrt(const R& x, Rules rules) {
+    if (x.is(kInfinity)) return x;
+    if (!x.regular || less(x.low, N(0))) return outside_domain(x, 0);
+    return finished(increasing(x, [](const N& v) { return apply(Function::sqrt, v); }), rules);
+  }
+
+  static R rsqrt(const R& x, Rules rules) {
+    if (!x.regular || !less(N(0), x.low)) return outside_domain(x, 0);
+    const auto minus = [](const N& v) { return N(-1) / apply(Function::sqrt, v); };
+    return finished(increasing(x, minus).negated(), rules);
+  }
+
+  /// As 1 / (1 + exp(-x)), through exp2, or as (1 + tanh(x / 2)) / 2.
+  static R sigmoid(const R& x, Rules rules) {
+    if (!x.regular) return R::anything();
+    const R exact = increasing(x.widened_relatively(4 * rules.unit), [&](const N& v) {
+      return N(1) / (N(1) + bounded_exp(-v, rules));
+    });
+    return finished(exact.widened_relatively(6 * rules.unit), rules, N(rules.near_zero));
+  }
+
+  static R silu(const R& x, Rules rules) {
+    return x.regular ? times(rules, x, sigmoid(x, rules), R::of(1)) : R::anything();
+  }
+
+  static R gelu(const R& x, Rules rules) {
+    if (!x.regular) return R::anything();
+    const R scaled = scaled_by(x, apply(Function::sqrt, N(0.5)), rules);
+    return times(rules, R::of(0.5), x, plus(R::of(1), erf(scaled, rules), rules));
+  }
+
+  static R gelu_by_tanh(const R& x, Rules rules) {
+    if (!x.regular) return R::anything();
+    const N cubic = N(44715) / N(1e6);
+    // The constants are rounded, and so is each of the five operations.
+    const R inner = increasing(x, [&](const N& v) { return v + cubic * v * v * v; })
+                        .widened_relatively(8 * rules.unit);
+    const N pi = N(std::numbers::pi) + N(1.2246467991473532e-16);
+    const R scaled = scaled_by(inner, apply(Function::sqrt, N(2) / pi), rules);
+    return times(rules, R::of(0.5), x, plus(R::of(1), tanh(scaled, rules), rules));
+  }
+
+ private:
+  static N ln2() { return apply(Function::log, N(2)); }
+
+  template <class F>
+  static R increasing(const R& x, F&& function) {
+    const N low = function(x.low);
+    return R::between(low, x.is_point() ? low : function(x.high));
+  }
+
+  static R finished(const R& exact, Rules rules, const N& absolute_error = N(0)) {
+    return limited(exact.widened_relatively(rules.elementary).widened(absolute_error), rules);
+  }
+
+  // By multiplying with the rounded constant, or dividing by its reciprocal.
+  static R scaled_by(const R& x, const N& factor, Rules rules) {
+    return limited(R::between(x.low * factor, x.high * factor).widened_relatively(6 * rules.unit), rules);
+  }
+
+  static R outside_domain(const R& x, double edge) {
+    const bool all_below = !x.may_be_nan && less(x.high, N(edge));
+    return x.is_nan() || all_below ? R::nan() : R::anything();
+  }
+
+  static R exponential(const R& x, Rules rules, Function function, const N& scale) {
+    if (x.is_nan() || x.is(kInfinity)) return x;
+    if (x.is(-kInfinity)) return R::of(function == Function::exp ? 0 : -1);
+    if (!x.regular) return R::anything();
+    const auto of = [&](const N& v) { return bounded_exp(v * scale, rules, function); };
+    const double absolute_error = function == Function::expm1 ? rules.intrinsic : 0;
+    return finished(increasing(x.widened_relatively(rules.exp_slope), of), rules, N(absolute_error));
+  }
+
+  static R logarithm(const R& x, Rules rules, Function function, double pole, const N& divisor) {
+    if (x.is(kInfinity)) return x;
+    if (x.is(pole)) return R::of(-kInfinity);
+    if (!x.regular || !less(N(pole), x.low)) return outside_domain(x, pole);
+    const auto of = [&](const N& v) { return apply(function, v) / divisor; };
+    return finished(increasing(x, of), rules, N(rules.intrinsic));
+  }
+
+  static R periodic(const R& x, Rules rules, Function function) {
+    if (!x.regular) return x.is_nan() || x.is_infinite() ? R::nan() : R::anything();
+    const N centre = apply(function, x.middle());
+    return finished(R::between(centre, centre).widened(min(x.radius(), N(2))), rules,
+                    max(x.largest(), N(1)) * N(rules.intrinsic));
+  }
+
+  // These are often built from exp, which leaves an absolute error near zero.
+  static R saturating(const R& x, Rules rules, Function function) {
+    if (!x.regular) return R::anything();
+    return finished(increasing(x, [&](const N& v) { return apply(function, v); }), rules,
+                    N(rules.near_zero));
+  }
+};
+
+}  // namespace kerncheck::oracle

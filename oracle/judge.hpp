@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/graph.hpp"
+#include "core/outcome.hpp"
+#include "core/result.hpp"
+#include "oracle/contract.hpp"
+
+namespace kerncheck {
+
+enum class Rigor : uint8_t {
+  screen,  ///< float64 where it can decide, and MPFR where it cannot.
+  mpfr,    ///< MPFR for everything.
+};
+
+/// The values that one element of an output may have.
+struct Acceptance {
+  double low = 0;
+  double high = 0;
+  bool nan = false;
+
+  [[nodiscard]] bool accepts(double value) const {
+    return value != value ? nan : low <= value && value <= high;
+  }
+};
+
+/// An output with elements that no kernel keeping the contract could have produced.
+struct Miss {
+  std::string output;
+  int64_t position = 0;  ///< Of the first.
+  int64_t count = 0;
+  Acceptance accepted;
+  bool is_copy = false;  ///< Its bits had to be those of an input.
+};
+
+struct Judgement {
+  std::optional<Miss> miss;
+  std::map<std::string, OutputStats> outputs;
+  bool used_mpfr = false;
+};
+
+/// Judges outputs by the graph alone; it never sees what produced them.
+class Oracle {
+ public:
+  Oracle(const Graph& graph, const Contract& contract) : graph_(graph), contract_(contract) {}
+
+  /// Throws Unsupported for an output that it has no way to judge.
+  [[nodiscard]] Judgement judge(const Case& test, const Outputs& outputs, Rigor rigor) const;
+  /// By MPFR, for each element of an output that is computed and not only moved.
+  [[nodiscard]] std::vector<Acceptance> acceptances(const Case& test, const std::string& output) const;
+  /// Says what was expected, and which contract the outputs do keep.
+  [[nodiscard]] Defect explain(const Case& test, const Outputs& outputs, const Miss& miss) const;
+
+ private:
+  const Graph& graph_;
+  const Contract& contract_;
+};
+
+}  // namespace kerncheck
