@@ -81,6 +81,7 @@ struct Domain {
   std::vector<TensorSpec> tensors;
   Graph graph;
   std::string contract = "standard";
+  std::string contract_where;
 
   /// A case with the allowed dimensions nearest below `wanted` (the least where it has none), the
   /// plainest layouts, and no contents.

@@ -70,6 +70,12 @@ std::span<const DTypeInfo> all_dtypes() { return kDTypes; }
 
 const DTypeInfo& info(DType dtype) { return kDTypes[static_cast<size_t>(dtype)]; }
 
+std::string format_value(double value, DType dtype) {
+  if (std::isnan(value)) return "nan";
+  if (!info(dtype).format) return fmt::format("{:.0f}", value);
+  return dtype == DType::f64 ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
+}
+
 DType parse_dtype(std::string_view spelling) {
   std::string name(spelling);
   for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));

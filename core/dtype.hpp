@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "core/float_format.hpp"
@@ -38,6 +39,9 @@ struct DTypeInfo {
 
 std::span<const DTypeInfo> all_dtypes();
 const DTypeInfo& info(DType dtype);
+
+/// The shortest text that tells a value from its neighbours in f32, or in f64 for an f64.
+std::string format_value(double value, DType dtype);
 
 /// Accepts kerncheck's names and those of NumPy, PyTorch and JAX. Throws InputError otherwise.
 DType parse_dtype(std::string_view spelling);

@@ -10,8 +10,9 @@ std::string Site::short_name() const {
 }
 
 std::string Defect::signature() const {
-  // A value is stored far from where it went wrong, and a hang is seen anywhere in its loop.
-  const bool by_line = !site.file.empty() && kind != kinds::kWrongValue && kind != kinds::kHang;
+  // For these kinds the line is only a pointer, and varies between cases with the same cause.
+  const bool by_line = !site.file.empty() && kind != kinds::kWrongValue &&
+                       kind != kinds::kUnwrittenOutput && kind != kinds::kHang;
   const std::string place = by_line ? site.short_name() : tensor;
   return place.empty() ? kind : fmt::format("{}:{}", kind, place);
 }

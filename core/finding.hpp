@@ -55,7 +55,7 @@ struct Finding {
   std::vector<std::string> also_seen_as;  ///< Signatures of other symptoms of the same cause.
   std::string target_name;
   std::filesystem::path target_file;
-  std::string contract;
+  std::string contract;  ///< Set only where it replaced the target file's.
   std::string device;
 
   /// "misaligned-3f9c01ab.json"

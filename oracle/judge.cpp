@@ -80,15 +80,10 @@ Verdicts check_copy(const oracle::Copy& copy, const Tensor& got) {
   return verdicts;
 }
 
-std::string show(double value, DType dtype) {
-  if (!info(dtype).format) return fmt::format("{:.0f}", value);
-  return dtype == DType::f64 ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
-}
-
 std::string show(const Acceptance& accepted, DType dtype) {
   if (std::isnan(accepted.low)) return "nan";
-  std::string text = show(accepted.low, dtype);
-  if (accepted.low != accepted.high) text += " to " + show(accepted.high, dtype);
+  std::string text = format_value(accepted.low, dtype);
+  if (accepted.low != accepted.high) text += " to " + format_value(accepted.high, dtype);
   return text + (accepted.nan ? " or nan" : "");
 }
 
@@ -135,22 +130,25 @@ std::vector<Acceptance> Oracle::acceptances(const Case& test, const std::string&
   return result;
 }
 
-Defect Oracle::explain(const Case& test, const Outputs& outputs, const Miss& miss) const {
+Defect describe(const Outputs& outputs, const Miss& miss) {
   const Tensor& got = outputs.at(miss.output);
   Defect defect{.kind = kinds::kWrongValue, .tensor = miss.output};
   defect.summary = fmt::format(
       "{}{} is {}, but must be {}{} ({} of {} elements wrong)", miss.output,
       got.shape.empty() ? "" : bracketed(coordinates(got.shape, miss.position)),
-      show(got.value(miss.position), got.dtype), show(miss.accepted, got.dtype),
+      format_value(got.value(miss.position), got.dtype), show(miss.accepted, got.dtype),
       miss.is_copy ? " bit for bit" : "", miss.count, got.size());
+  return defect;
+}
+
+std::string Oracle::advise(const Case& test, const Outputs& outputs, const Miss& miss) const {
   for (const Contract& looser : all_contracts()) {
     if (&looser <= &contract_) continue;
     const Judgement other = Oracle(graph_, looser).judge(test, outputs, Rigor::screen);
     if (other.miss || other.outputs.at(miss.output).discerning == 0) continue;
-    defect.hint = fmt::format("this case keeps contract = \"{}\", which allows {}", looser.name, looser.allows);
-    break;
+    return fmt::format("this case keeps contract = \"{}\", which allows {}", looser.name, looser.allows);
   }
-  return defect;
+  return "";
 }
 
 }  // namespace kerncheck

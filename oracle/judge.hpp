@@ -38,6 +38,9 @@ struct Miss {
   bool is_copy = false;  ///< Its bits had to be those of an input.
 };
 
+/// Says what was found and what was expected.
+Defect describe(const Outputs& outputs, const Miss& miss);
+
 struct Judgement {
   std::optional<Miss> miss;
   std::map<std::string, OutputStats> outputs;
@@ -53,8 +56,8 @@ class Oracle {
   [[nodiscard]] Judgement judge(const Case& test, const Outputs& outputs, Rigor rigor) const;
   /// By MPFR, for each element of an output that is computed and not only moved.
   [[nodiscard]] std::vector<Acceptance> acceptances(const Case& test, const std::string& output) const;
-  /// Says what was expected, and which contract the outputs do keep.
-  [[nodiscard]] Defect explain(const Case& test, const Outputs& outputs, const Miss& miss) const;
+  /// Names the strictest contract that the outputs do keep, if there is one.
+  [[nodiscard]] std::string advise(const Case& test, const Outputs& outputs, const Miss& miss) const;
 
  private:
   const Graph& graph_;

@@ -1,0 +1,152 @@
+#include "targets/cuda/arguments.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "core/error.hpp"
+#include "core/formula.hpp"
+#include "core/text.hpp"
+
+namespace kerncheck::cuda {
+namespace {
+
+using Kind = ParameterType::Kind;
+using Role = ptx::Buffer::Role;
+
+const DTypeInfo* dtype_of(Kind kind, size_t size) {
+  if (kind == Kind::bfloat) return &info(DType::bf16);
+  if (kind == Kind::boolean) return &info(DType::boolean);
+  if (kind == Kind::other || kind == Kind::pointer) return nullptr;
+  const auto types = all_dtypes();
+  const auto found = std::ranges::find_if(types, [&](const DTypeInfo& type) {
+    return static_cast<size_t>(type.bits) == 8 * size && (type.format != nullptr) == (kind == Kind::ieee) &&
+           type.is_signed == (kind != Kind::unsigned_int);
+  });
+  return found == types.end() ? nullptr : &*found;
+}
+
+std::string describe(const ParameterType& type) {
+  if (type.kind == Kind::pointer) {
+    const DTypeInfo* pointee = dtype_of(type.pointee, type.pointee_size);
+    return pointee ? fmt::format("{}*", pointee->name) : "pointer";
+  }
+  if (type.kind == Kind::raw) return fmt::format("b{}", 8 * type.size);
+  const DTypeInfo* dtype = dtype_of(type.kind, type.size);
+  return dtype ? std::string(dtype->name) : "struct";
+}
+
+bool is_null(const Syntax& value) {
+  return value.integer == 0 || (value.kind == Syntax::Kind::name &&
+                                (value.text == "null" || value.text == "nullptr" || value.text == "NULL"));
+}
+
+}  // namespace
+
+Arguments::Arguments(const TargetFile& file, const std::vector<ParameterType>& types,
+                     const std::vector<size_t>& offsets) {
+  const CudaSection& cuda = file.cuda;
+  if (cuda.args.size() != types.size()) {
+    throw InputError("{}: args has {} argument(s), but the kernel {} takes {}: ({})", cuda.args_where,
+                     cuda.args.size(), cuda.kernel, types.size(), join(types, ", ", describe));
+  }
+  if (offsets.size() != types.size()) throw Unsupported("the PTX does not keep each of the kernel's parameters");
+  for (size_t i = 0; i < types.size(); ++i) {
+    const Setting& arg = cuda.args[i];
+    add(file.domain, arg.value, fmt::format("{}: argument {} ({})", arg.where, i + 1, arg.text), types[i], offsets[i]);
+  }
+  for (const TensorSpec& spec : file.domain.tensors) {
+    const auto passes = [&](const Scalar& scalar) { return scalar.is_tensor && scalar.formula.text == spec.name; };
+    if (std::ranges::count(buffers_, spec.name, &ptx::Buffer::name) == 0 && std::ranges::none_of(scalars_, passes)) {
+      throw InputError("{}: the tensor {} is not in args, so the kernel cannot see it", cuda.args_where, spec.name);
+    }
+  }
+}
+
+void Arguments::add(const Domain& domain, const Syntax& value, const std::string& label,
+                    const ParameterType& type, size_t offset) {
+  if (value.kind == Syntax::Kind::list) {
+    size_t end = 0;
+    for (size_t i = 0; i < type.fields.size(); ++i) {
+      const ParameterType& field = type.fields[i];
+      end = (end + field.align - 1) / field.align * field.align;
+      add(domain, value.children[i], fmt::format("{}, field {}", label, i + 1), field, offset + end);
+      end += field.size;
+    }
+    if ((end + type.align - 1) / type.align * type.align != type.size) {
+      throw InputError("{}: a list needs a .cu source and a struct with the usual layout", label);
+    }
+    return;
+  }
+  const auto tensor = std::ranges::find(domain.tensors, value.text, &TensorSpec::name);
+  if (value.kind == Syntax::Kind::name && tensor != domain.tensors.end()) {
+    add_tensor(*tensor, label, type, offset);
+  } else if (type.kind == Kind::pointer || (type.kind == Kind::raw && is_null(value))) {
+    if (is_null(value)) return;
+    throw InputError("{}: the kernel takes {} there, so give \"null\" or one of the tensors {}", label,
+                     describe(type), join(domain.tensors, ", ", &TensorSpec::name));
+  } else if (!dtype_of(type.kind, type.size)) {
+    throw InputError("{}: the kernel takes a struct there, so give a list of its fields", label);
+  } else {
+    scalars_.push_back({value, label, type, offset, false});
+  }
+}
+
+void Arguments::add_tensor(const TensorSpec& spec, const std::string& label, const ParameterType& type,
+                           size_t offset) {
+  const DTypeInfo& own = info(spec.dtype);
+  if (own.bits == 4) throw Unsupported("{} is {}, and 4-bit tensors cannot be passed to a kernel", spec.name, own.name);
+  const bool by_value = type.kind != Kind::pointer && (type.kind != Kind::raw || type.size != 8);
+  const DTypeInfo* taken = by_value ? dtype_of(type.kind, type.size) : dtype_of(type.pointee, type.pointee_size);
+  if (by_value && (!spec.shape.empty() || spec.assigned)) {
+    throw InputError("{}: {} is a tensor, but the kernel takes {} there", label, spec.name, describe(type));
+  }
+  // Through a pointer to integers, bytes or vectors, a kernel may well mean something else.
+  const bool strict = by_value ? type.kind != Kind::raw || type.size != static_cast<size_t>(own.bytes())
+                               : taken && taken->format;
+  if (strict && taken != &own) {
+    throw InputError("{}: {} is declared {}, but the kernel takes {}", label, spec.name, own.name, describe(type));
+  }
+  if (by_value) {
+    scalars_.push_back({{Syntax::Kind::name, spec.name}, label, type, offset, true});
+    return;
+  }
+  const auto index = static_cast<size_t>(std::ranges::find(buffers_, spec.name, &ptx::Buffer::name) - buffers_.begin());
+  const Role unassigned = spec.scratch ? Role::scratch : Role::input;
+  if (index == buffers_.size()) buffers_.push_back({spec.name, spec.assigned ? Role::output : unassigned});
+  pointers_.push_back({offset, index});
+}
+
+std::optional<std::string> Arguments::refuse(const Case& test) const {
+  for (const Scalar& scalar : scalars_) {
+    if (scalar.is_tensor) continue;
+    const DTypeInfo& type = *dtype_of(scalar.type.kind, scalar.type.size);
+    const double value = in_context(scalar.label, [&] {
+      return type.format ? evaluate_real(scalar.formula, test)
+                         : static_cast<double>(evaluate_integer(scalar.formula, test));
+    });
+    if (std::isfinite(value) && (value < type.lowest() || value > type.highest())) {
+      return fmt::format("{} is {}, which does not fit {}", scalar.label, value, type.name);
+    }
+  }
+  return std::nullopt;
+}
+
+void Arguments::fill(const Case& test, ptx::Launch& launch) const {
+  for (const Scalar& scalar : scalars_) {
+    const FloatFormat* format = dtype_of(scalar.type.kind, scalar.type.size)->format;
+    uint64_t bits = 0;
+    if (scalar.is_tensor) {
+      bits = test.tensors.at(scalar.formula.text).tensor.bits(0);
+    } else {
+      bits = format ? format->encode(evaluate_real(scalar.formula, test))
+                    : static_cast<uint64_t>(evaluate_integer(scalar.formula, test));
+    }
+    std::memcpy(&launch.parameters[scalar.offset], &bits, scalar.type.size);
+  }
+  launch.pointers = pointers_;
+  launch.buffers = buffers_;
+  for (ptx::Buffer& buffer : launch.buffers) buffer.slice = &test.tensors.at(buffer.name);
+}
+
+}  // namespace kerncheck::cuda

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ptx/launch.hpp"
+#include "targets/cuda/signature.hpp"
+
+namespace kerncheck::cuda {
+
+/// The target file's `args`, matched to the kernel's parameters.
+class Arguments {
+ public:
+  /// `offsets` says where each parameter lies. Throws InputError where the two do not match.
+  Arguments(const TargetFile& file, const std::vector<ParameterType>& types,
+            const std::vector<size_t>& offsets);
+
+  /// Which value does not fit its parameter, if any.
+  [[nodiscard]] std::optional<std::string> refuse(const Case& test) const;
+  /// Fills the launch's parameters, which must be sized already, and its buffers.
+  void fill(const Case& test, ptx::Launch& launch) const;
+
+ private:
+  struct Scalar {
+    Syntax formula;
+    std::string label;
+    ParameterType type;
+    size_t offset;
+    bool is_tensor;  // A tensor of shape [], passed by value.
+  };
+
+  void add(const Domain& domain, const Syntax& value, const std::string& label,
+           const ParameterType& type, size_t offset);
+  void add_tensor(const TensorSpec& spec, const std::string& label, const ParameterType& type,
+                  size_t offset);
+
+  std::vector<Scalar> scalars_;
+  std::vector<ptx::Buffer> buffers_;
+  std::vector<ptx::Launch::Pointer> pointers_;
+};
+
+}  // namespace kerncheck::cuda

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "ptx/program.hpp"
+#include "targets/cuda/arguments.hpp"
+
+namespace kerncheck::cuda {
+
+/// No launch has more threads than this.
+inline constexpr int64_t kMaxThreads = int64_t{1} << 26;
+
+/// A compiled kernel, and how a case becomes a launch of it on either device.
+class Kernel {
+ public:
+  explicit Kernel(const TargetFile& file) : Kernel(file, compile_kernel(file)) {}
+
+  [[nodiscard]] const std::string& ptx() const { return ptx_; }
+  [[nodiscard]] const std::string& entry() const { return entry_; }
+  [[nodiscard]] const ptx::Program& program() const { return program_; }
+
+  [[nodiscard]] std::optional<std::string> refuse(const Case& test) const;
+  /// The launch points into `test`. An empty grid is valid, and runs nothing.
+  [[nodiscard]] ptx::Launch launch(const Case& test) const;
+  /// The defect in a launch that no GPU would start.
+  [[nodiscard]] std::optional<Defect> check(const ptx::Launch& launch) const;
+
+ private:
+  Kernel(const TargetFile& file, Compiled compiled);
+  [[nodiscard]] ptx::Launch geometry(const Case& test) const;
+
+  CudaSection settings_;
+  std::string ptx_;
+  std::string entry_;
+  std::optional<ptx::Dim3> required_block_;
+  int64_t max_threads_;
+  ptx::Program program_;
+  Arguments arguments_;
+};
+
+}  // namespace kerncheck::cuda

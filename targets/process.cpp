@@ -1,0 +1,126 @@
+#include "targets/process.hpp"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdint>
+#include <cstdio>
+#include <system_error>
+#include <utility>
+
+namespace kerncheck {
+namespace {
+
+// `transfer` is send or recv, either of which may move only a part.
+template <class Byte, class Transfer>
+bool transfer_all(Byte* data, size_t size, Transfer&& transfer) {
+  while (size > 0) {
+    const ssize_t moved = transfer(data, size);
+    if (moved < 0 && errno == EINTR) continue;
+    if (moved <= 0) return false;
+    data += moved;
+    size -= static_cast<size_t>(moved);
+  }
+  return true;
+}
+
+int checked(int result, const char* call) {
+  if (result < 0) throw std::system_error(errno, std::generic_category(), call);
+  return result;
+}
+
+}  // namespace
+
+void Channel::send(char kind, std::string_view body) const {
+  const uint64_t header = body.size() << 8 | static_cast<unsigned char>(kind);
+  const auto put = [&](const char* data, size_t size) {
+    return ::send(descriptor_, data, size, MSG_NOSIGNAL);
+  };
+  transfer_all(reinterpret_cast<const char*>(&header), sizeof header, put);
+  transfer_all(body.data(), body.size(), put);
+}
+
+bool Channel::wait(std::chrono::milliseconds limit) const {
+  pollfd request{descriptor_, POLLIN, 0};
+  return poll(&request, 1, static_cast<int>(limit.count())) > 0;
+}
+
+std::optional<Message> Channel::receive() const {
+  const auto get = [&](char* data, size_t size) { return recv(descriptor_, data, size, 0); };
+  uint64_t header = 0;
+  if (!transfer_all(reinterpret_cast<char*>(&header), sizeof header, get)) return std::nullopt;
+  Message message{static_cast<char>(header), std::string(header >> 8, '\0')};
+  if (!transfer_all(message.body.data(), message.body.size(), get)) return std::nullopt;
+  return message;
+}
+
+Child::Child(const std::function<void(const Channel&)>& body)
+    : Channel(-1), output_(checked(memfd_create("output", MFD_CLOEXEC), "memfd_create")) {
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
+  std::fflush(nullptr);
+  pid_ = checked(fork(), "fork");
+  close(ends[pid_ == 0 ? 0 : 1]);
+  descriptor_ = ends[pid_ == 0 ? 1 : 0];
+  if (pid_ != 0) return;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  dup2(output_, STDOUT_FILENO);
+  dup2(output_, STDERR_FILENO);
+  // The child must never unwind into its parent's callers.
+  try {
+    body(*this);
+  } catch (const std::exception& error) {
+    std::fputs(error.what(), stderr);
+    _exit(1);
+  }
+  _exit(0);
+}
+
+Child::~Child() {
+  signal(SIGKILL);
+  finish();
+  close(descriptor_);
+  close(output_);
+}
+
+void Child::signal(int number) const {
+  if (pid_ > 0) kill(pid_, number);
+}
+
+int Child::finish() {
+  int status = 0;
+  if (const pid_t pid = std::exchange(pid_, -1); pid > 0) {
+    while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+    }
+  }
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+std::string Child::output() const {
+  std::string text(static_cast<size_t>(lseek(output_, 0, SEEK_END)), '\0');
+  text.resize(checked(static_cast<int>(pread(output_, text.data(), text.size(), 0)), "pread"));
+  return text;
+}
+
+CommandResult run_command(const std::vector<std::string>& words,
+                          const std::filesystem::path& folder) {
+  Child child([&](const Channel& /*parent*/) {
+    std::vector<char*> arguments;
+    arguments.reserve(words.size() + 1);
+    for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
+    arguments.push_back(nullptr);
+    std::filesystem::current_path(folder);
+    checked(execvp(arguments[0], arguments.data()), arguments[0]);
+  });
+  const int status = child.finish();
+  return {status, child.output()};
+}
+
+}  // namespace kerncheck

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kerncheck {
+
+struct Message {
+  char kind = 0;
+  std::string body;
+};
+
+/// One end of a connection between two processes.
+class Channel {
+ public:
+  explicit Channel(int descriptor) : descriptor_(descriptor) {}
+
+  /// Does nothing if the other end is gone; `receive` then says so.
+  void send(char kind, std::string_view body = "") const;
+  /// Whether `receive` would return at once. A signal ends the wait early.
+  [[nodiscard]] bool wait(std::chrono::milliseconds limit) const;
+  /// Nothing once the other end is gone.
+  [[nodiscard]] std::optional<Message> receive() const;
+
+ protected:
+  int descriptor_;
+};
+
+/// A forked copy of this process, for work that may crash, hang or call exit. It dies with this
+/// object, and with this process.
+class Child : public Channel {
+ public:
+  explicit Child(const std::function<void(const Channel&)>& body);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
+
+  void signal(int number) const;
+  /// Waits for it to end. Returns its exit code, or 128 plus the signal that killed it.
+  int finish();
+  /// What it has written to its standard output and error.
+  [[nodiscard]] std::string output() const;
+
+ private:
+  pid_t pid_ = -1;
+  int output_ = -1;
+};
+
+struct CommandResult {
+  int status = 0;
+  std::string output;
+};
+
+/// Runs a program with no shell.
+CommandResult run_command(const std::vector<std::string>& words, const std::filesystem::path& folder);
+
+}  // namespace kerncheck

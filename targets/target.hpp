@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/outcome.hpp"
+#include "core/result.hpp"
+#include "targets/target_file.hpp"
+
+namespace kerncheck {
+
+enum class DeviceChoice : uint8_t { automatic, cpu, gpu };
+
+/// The code under test, ready to run cases.
+class Target {
+ public:
+  explicit Target(TargetFile file) : file_(std::move(file)) {}
+  Target(const Target&) = delete;
+  Target& operator=(const Target&) = delete;
+  virtual ~Target() = default;
+
+  [[nodiscard]] const TargetFile& file() const { return file_; }
+  [[nodiscard]] virtual DeviceInfo device() const = 0;
+  /// Why it cannot take a case that its file allows, such as a size too large for an `int`.
+  [[nodiscard]] virtual std::optional<std::string> refuse(const Case& test) const = 0;
+  /// Whatever keeps any run of it from being a pass.
+  [[nodiscard]] virtual std::vector<std::string> doubts() const { return {}; }
+
+  /// `patience` multiplies how long a case may run before it counts as a hang. Throws Unsupported
+  /// if the case reaches something that cannot be run.
+  virtual Outcome run(const Case& test, int patience) = 0;
+  /// Who stored an output's element in the latest run, whose case must still exist.
+  [[nodiscard]] virtual Site writer_of(const std::string& /*output*/, int64_t /*position*/) const {
+    return {};
+  }
+  /// From now on, runs report what they covered into `feedback`, if the device can tell.
+  virtual void guide(Feedback& /*feedback*/) {}
+
+ private:
+  TargetFile file_;
+};
+
+/// Compiles the kernel and checks the file against it. Throws InputError for a mistake in either,
+/// and Unsupported if this machine cannot run it.
+std::unique_ptr<Target> open_target(TargetFile file, DeviceChoice device);
+
+/// One line for each thing that running a target depends on.
+struct Facility {
+  std::string name;
+  bool present;
+  std::string detail;
+};
+std::vector<Facility> survey_machine();
+
+}  // namespace kerncheck
