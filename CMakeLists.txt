@@ -40,15 +40,16 @@ kerncheck_library(targets kerncheck_ptx PkgConfig::TOML ${CMAKE_DL_LIBS})
 kerncheck_library(fuzz kerncheck_generators kerncheck_oracle kerncheck_targets rapidcheck
                   ${LIBFUZZER})
 kerncheck_library(reports kerncheck_core)
+target_compile_definitions(kerncheck_fuzz PRIVATE KERNCHECK_DATA_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_definitions(kerncheck_core PUBLIC KERNCHECK_VERSION="${PROJECT_VERSION}")
 
-# Lane loops are written for the vectoriser, which needs these to turn selects into blends.
-target_compile_options(kerncheck_ptx PRIVATE -fno-trapping-math $<$<CONFIG:Release>:-O3>)
+# Lane loops are written for the vectoriser, and read one register as several types.
+target_compile_options(kerncheck_ptx PRIVATE -fno-trapping-math -fno-strict-aliasing
+                       $<$<CONFIG:Release>:-O3>)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(kerncheck ${cli_sources})
 target_link_libraries(kerncheck PRIVATE kerncheck_fuzz kerncheck_reports CLI11::CLI11)
-target_compile_definitions(kerncheck PRIVATE KERNCHECK_DATA_DIR="${PROJECT_SOURCE_DIR}")
 
 if(KERNCHECK_TESTS)
   enable_testing()

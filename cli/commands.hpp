@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "fuzz/campaign.hpp"
+
+namespace kerncheck::cli {
+
+struct Options {
+  std::vector<std::string> targets;
+  std::string finding;
+  std::string out;
+  std::string corpus;
+  std::string topic;
+  Setup setup;
+  Plan plan;
+};
+
+// Each returns the exit code.
+int fuzz(const Options& options);
+int conform(const Options& options);
+int repro(const Options& options);
+int reduce(const Options& options);
+int list(const Options& options);
+int doctor(const Options& options);
+
+}  // namespace kerncheck::cli

@@ -1,0 +1,13 @@
+#include "cli/run.hpp"
+#include "core/codec.hpp"
+
+namespace kerncheck::cli {
+
+int reduce(const Options& options) {
+  Run run(options.out, std::nullopt);
+  const std::optional<Finding> smaller = run.replay(options, true);
+  if (smaller && options.out.empty()) save_finding(*smaller, options.finding);
+  return run.finish();
+}
+
+}  // namespace kerncheck::cli

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "cli/commands.hpp"
+
+namespace kerncheck::cli {
+
+/// What the commands that run cases share: the terminal, the output folder and the exit code.
+class Run {
+ public:
+  /// With an empty `out`, nothing is written.
+  Run(std::filesystem::path out, std::optional<uint64_t> seed);
+
+  /// Opens a target, lets `work` run it, and prints the result.
+  void target(const std::filesystem::path& file, const Setup& setup,
+              const std::function<TargetResult(Examiner&)>& work);
+  /// The same for a saved finding. Returns what it shows now, if it still fails.
+  std::optional<Finding> replay(const Options& options, bool shrinks);
+  /// Saves each finding as it comes, and keeps the progress line.
+  [[nodiscard]] Listener listener() const;
+  /// Writes the report and returns the exit code.
+  [[nodiscard]] int finish() const;
+
+ private:
+  std::filesystem::path out_;
+  RunResult result_;
+  std::string device_shown_;
+  std::string replayed_;  // The arguments that replay a finding that is not saved anew.
+};
+
+}  // namespace kerncheck::cli

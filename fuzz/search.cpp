@@ -1,0 +1,165 @@
+#include "fuzz/search.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "core/codec.hpp"
+#include "core/error.hpp"
+#include "fuzz/triage.hpp"
+
+namespace kerncheck {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Small cases come first, since their findings shrink soonest.
+constexpr int64_t kCasesBeforeLargest = 100;
+constexpr double kMaxUrgentWork = 5e6;
+constexpr int kMaxUnsupportedInARow = 200;
+constexpr size_t kMaxDoubts = 5;
+
+double least_work(const Examiner& examiner) {
+  Choices zeros({});
+  return bind(examiner.domain().graph, examiner.generator().draw_shapes(zeros)).work;
+}
+
+}  // namespace
+
+Search::Search(Examiner& examiner, const Plan& plan, const Channel& parent)
+    : examiner_(examiner), plan_(plan), parent_(parent), throttle_(least_work(examiner)) {}
+
+void Search::guarded(const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const InputError& error) {
+    parent_.send(kBadInput, error.what());
+    conclude();
+  }
+}
+
+void Search::run_saved_cases() {
+  guarded([&] {
+    for (const Case& test : plan_.saved_cases) examine(test);
+  });
+}
+
+bool Search::offer(const Words& words, bool urgent, const Simplify& simplify) {
+  bool ran = false;
+  guarded([&] {
+    if (attempts_ >= kCasesBeforeLargest && !std::exchange(ran_largest_, true)) run_largest_sizes();
+    ran = try_choices(words, urgent, simplify);
+  });
+  return ran;
+}
+
+bool Search::try_choices(const Words& words, bool urgent, const Simplify& simplify) {
+  Choices choices(words);
+  Case test = examiner_.generator().draw_shapes(choices);
+  const double work = bind(examiner_.domain().graph, test).work;
+  if (!(urgent && work <= kMaxUrgentWork) && !throttle_.admits(work)) return false;
+  examiner_.generator().draw_contents(test, choices);
+  examine(test, simplify);
+  return true;
+}
+
+// Each dimension at the top of its range, which chance and the throttle might take long to allow.
+void Search::run_largest_sizes() {
+  const Domain& domain = examiner_.domain();
+  for (size_t i = 0; i < domain.dims.size(); ++i) {
+    Dims wanted{{domain.dims[i].name, std::numeric_limits<int64_t>::max()}};
+    // An earlier dimension may bound this one.
+    for (size_t j = 0; j < i; ++j) {
+      Dims raised = wanted;
+      raised[domain.dims[j].name] = std::numeric_limits<int64_t>::max();
+      const auto top = [&](const Dims& dims) { return domain.skeleton(dims).dims.at(domain.dims[i].name); };
+      if (top(raised) > top(wanted)) wanted = raised;
+    }
+    const Dims dims = domain.skeleton(wanted).dims;
+    Words words;
+    for (const DimSpec& dim : domain.dims) words.push_back(static_cast<uint64_t>(dims.at(dim.name)));
+    words.push_back(i);
+    try_choices(words, true, {});
+  }
+}
+
+void Search::examine(const Case& test, const Simplify& simplify) {
+  const double elapsed = std::chrono::duration<double>(Clock::now() - start_).count();
+  if (interrupted() || (plan_.runs && attempts_ >= *plan_.runs) || (plan_.seconds && elapsed >= *plan_.seconds)) {
+    conclude();
+  }
+  ++attempts_;
+  try {
+    std::optional<Defect> defect = examiner_.screen(test, &coverage_);
+    // A case that was only slow is run again, with the longer time that it has earned.
+    while (defect && !signatures_.contains(defect->signature())) {
+      if (investigate(examiner_.finding(*defect, test, test.dims), simplify)) break;
+      defect = examiner_.screen(test, &coverage_);
+    }
+    unsupported_in_a_row_ = 0;
+  } catch (const Unsupported& reason) {
+    if (doubts_.size() < kMaxDoubts && doubts_.insert(reason.what()).second) parent_.send(kDoubt, reason.what());
+    if (++unsupported_in_a_row_ == kMaxUnsupportedInARow) conclude();
+  }
+  if (Clock::now() - reported_ > 100ms) report_progress();
+}
+
+bool Search::investigate(Finding raw, const Simplify& simplify) {
+  const std::string signature = raw.defect.signature();
+  const bool is_hang = raw.defect.kind == kinds::kHang;
+  report_progress();
+  // Sent at once, so that an interrupt loses nothing. A hang is not certain yet.
+  if (!is_hang) parent_.send(kFinding, pack(raw));
+  if (simplify && !is_hang) {
+    const auto case_of = [&](const Words& words) {
+      Choices choices(words);
+      return examiner_.generator().draw(choices);
+    };
+    double effort = kShrinkEffort / 8;
+    raw.test = case_of(simplify([&](const Words& words) {
+      if (effort <= 0 || interrupted()) return false;
+      const Case test = case_of(words);
+      effort -= 1000 + bind(examiner_.domain().graph, test).work;
+      return shows(examiner_, test, signature);
+    }));
+  }
+  std::optional<Finding> finding = triage(examiner_, raw, interrupted);
+  if (!finding) {
+    if (is_hang && examiner_.wait_longer()) return false;
+    parent_.send(kWithdrawn, signature);
+    throw Unsupported("a case with {} showed {} once, but not when it was checked again: {}",
+                      describe(raw.found_at), signature, raw.defect.summary);
+  }
+  signatures_.insert(signature);
+  const auto twin = std::ranges::find_if(findings_, [&](const Finding& known) { return same_cause(known, *finding); });
+  if (twin == findings_.end()) {
+    parent_.send(kFinding, pack(findings_.emplace_back(std::move(*finding))));
+  } else {
+    // An access out of bounds says more than what came of it.
+    if (finding->defect.kind == kinds::kOutOfBounds) {
+      std::swap(*twin, *finding);
+      twin->also_seen_as = finding->also_seen_as;
+    }
+    twin->also_seen_as.push_back(finding->defect.signature());
+    parent_.send(kFinding, pack(*twin));
+    parent_.send(kWithdrawn, finding->defect.signature());
+  }
+  if (is_hang) ++coverage_.cases;
+  if (plan_.fail_fast) conclude();
+  return true;
+}
+
+void Search::report_progress() {
+  parent_.send(kProgress, pack(coverage_));
+  reported_ = Clock::now();
+}
+
+void Search::conclude() {
+  report_progress();
+  parent_.send(kDone);
+  _exit(0);
+}
+
+}  // namespace kerncheck

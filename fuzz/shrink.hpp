@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+
+#include "core/domain.hpp"
+
+namespace kerncheck {
+
+/// Effort is counted in elements run, not in time, so that a seed shrinks the same way everywhere.
+inline constexpr double kShrinkEffort = 4e7;
+
+/// The smallest case found for which `fails` holds: least dimensions, then starts, strides and
+/// values. `fails` must hold for `test`, and must itself refuse cases that are not allowed.
+Case shrink(const Domain& domain, Case test, const std::function<bool(const Case&)>& fails,
+            double effort = kShrinkEffort);
+
+}  // namespace kerncheck

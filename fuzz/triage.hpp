@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "fuzz/examiner.hpp"
+#include "fuzz/shrink.hpp"
+
+namespace kerncheck {
+
+/// Whether `test` is allowed, and shows a defect with this signature.
+bool shows(Examiner& examiner, const Case& test, const std::string& signature);
+
+/// Shrinks a finding while it keeps its signature, and confirms the result. Returns nothing if the
+/// defect does not survive that. `should_stop` cuts the shrinking short.
+std::optional<Finding> triage(Examiner& examiner, const Finding& raw,
+                              const std::function<bool()>& should_stop, double effort = kShrinkEffort);
+
+/// Whether two shrunk findings are symptoms of one mistake.
+bool same_cause(const Finding& a, const Finding& b);
+
+}  // namespace kerncheck
