@@ -8,16 +8,22 @@ namespace kerncheck::cli {
 
 int conform(const Options& options) {
   const bool bundled = options.targets.empty();
-  const auto files = bundled ? bundled_targets() : std::vector<std::filesystem::path>(options.targets.begin(), options.targets.end());
-  const auto corpus = bundled && options.corpus.empty() ? bundled_corpus() : std::filesystem::path(options.corpus);
+  const auto files =
+      bundled ? bundled_targets()
+              : std::vector<std::filesystem::path>(options.targets.begin(), options.targets.end());
+  const auto corpus =
+      bundled && options.corpus.empty() ? bundled_corpus() : std::filesystem::path(options.corpus);
   for (std::set<std::string> names; const auto& file : files) {
     if (!names.insert(read_target_file(file).name).second) {
-      throw InputError("two targets are called {}, and their findings would collide", file.stem().string());
+      throw InputError("two targets are called {}, and their findings would collide",
+                       file.stem().string());
     }
   }
   Run run(options.out, kSuiteSeed);
   for (const auto& file : files) {
-    run.target(file, options.setup, [&](Examiner& examiner) { return kerncheck::conform(examiner, corpus, run.listener()); });
+    run.target(file, options.setup, [&](Examiner& examiner) {
+      return kerncheck::conform(examiner, corpus, run.listener());
+    });
     if (interrupted()) break;
   }
   return run.finish();

@@ -23,13 +23,20 @@ std::string usage(const OpDef& op) {
 
 int list(const Options& options) {
   const auto section = [&](std::string_view topic, const auto& items, const auto& line) {
-    if (options.topic.empty() || options.topic == topic) fmt::print("{}:\n  {}\n", topic, join(items, "\n  ", line));
+    if (options.topic.empty() || options.topic == topic)
+      fmt::print("{}:\n  {}\n", topic, join(items, "\n  ", line));
   };
   section("targets", bundled_targets(), [](const auto& path) { return proximate(path).string(); });
   section("ops", all_ops(), usage);
-  section("dtypes", all_dtypes(), [](const DTypeInfo& type) { return fmt::format("{:<14}{}", type.name, type.other_spellings); });
-  section("regimes", all_regimes(), [](const Regime& regime) { return fmt::format("{:<14}catches {}", regime.name, regime.catches); });
-  section("contracts", all_contracts(), [](const Contract& contract) { return fmt::format("{:<14}allows {}", contract.name, contract.allows); });
+  section("dtypes", all_dtypes(), [](const DTypeInfo& type) {
+    return fmt::format("{:<14}{}", type.name, type.other_spellings);
+  });
+  section("regimes", all_regimes(), [](const Regime& regime) {
+    return fmt::format("{:<14}catches {}", regime.name, regime.catches);
+  });
+  section("contracts", all_contracts(), [](const Contract& contract) {
+    return fmt::format("{:<14}allows {}", contract.name, contract.allows);
+  });
   return 0;
 }
 

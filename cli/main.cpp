@@ -17,8 +17,8 @@ constexpr int kInconclusive = 3;
 constexpr double kDefaultSeconds = 10;
 
 template <class T>
-void add_choice(CLI::App* command, const char* flag, T& into, const std::vector<std::pair<std::string, T>>& choices,
-                const char* help) {
+void add_choice(CLI::App* command, const char* flag, T& into,
+                const std::vector<std::pair<std::string, T>>& choices, const char* help) {
   std::vector<std::string> names;
   names.reserve(choices.size());
   for (const auto& choice : choices) names.push_back(choice.first);
@@ -34,8 +34,10 @@ void add_number(CLI::App* command, const char* flag, Into& into, const char* hel
   const auto take = [&into, flag](const std::string& text) {
     T value{};
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc{} || *end != '\0' || text[0] == '-' || !std::isfinite(static_cast<double>(value))) {
-      throw InputError("{} takes a {}number, zero or more, not '{}'", flag, std::is_integral_v<T> ? "whole " : "", text);
+    if (error != std::errc{} || *end != '\0' || text[0] == '-' ||
+        !std::isfinite(static_cast<double>(value))) {
+      throw InputError("{} takes a {}number, zero or more, not '{}'", flag,
+                       std::is_integral_v<T> ? "whole " : "", text);
     }
     into = value;
   };
@@ -44,10 +46,12 @@ void add_number(CLI::App* command, const char* flag, Into& into, const char* hel
 
 void add_setup(CLI::App* command, Options& options, const char* out_help) {
   command->add_option("--out", options.out, out_help)->type_name("DIR");
-  add_choice(command, "--device", options.setup.device,
-             {{"auto", DeviceChoice::automatic}, {"cpu", DeviceChoice::cpu}, {"gpu", DeviceChoice::gpu}},
-             "Where the kernel runs; auto takes a GPU if there is one");
-  command->add_option("--contract", options.setup.contract, "Replaces the target file's contract")->type_name("NAME");
+  add_choice(
+      command, "--device", options.setup.device,
+      {{"auto", DeviceChoice::automatic}, {"cpu", DeviceChoice::cpu}, {"gpu", DeviceChoice::gpu}},
+      "Where the kernel runs; auto takes a GPU if there is one");
+  command->add_option("--contract", options.setup.contract, "Replaces the target file's contract")
+      ->type_name("NAME");
   add_choice(command, "--oracle", options.setup.mpfr_only, {{"auto", false}, {"mpfr", true}},
              "mpfr judges every case without the float64 fast path");
 }
@@ -65,25 +69,32 @@ int run(int argc, char** argv) {
   };
   const char* const default_out = "Receives report.json and findings/ (default: out)";
 
-  CLI::App* search = command("fuzz", fuzz, "Search until the budget ends; shrink and save each finding");
+  CLI::App* search =
+      command("fuzz", fuzz, "Search until the budget ends; shrink and save each finding");
   search->add_option("target", options.targets, "A target file")->required()->expected(1);
-  add_number<double>(search, "--time", options.plan.seconds, "Seconds to search (default: 10, unless --runs is given)");
+  add_number<double>(search, "--time", options.plan.seconds,
+                     "Seconds to search (default: 10, unless --runs is given)");
   add_number<int64_t>(search, "--runs", options.plan.runs, "Cases to run");
   add_number<uint64_t>(search, "--seed", options.plan.seed, "Repeats an earlier run");
   search->add_flag("--fail-fast", options.plan.fail_fast, "Stop at the first finding");
-  add_choice(search, "--engine", options.plan.engine, {{"libfuzzer", Engine::libfuzzer}, {"rapidcheck", Engine::rapidcheck}},
+  add_choice(search, "--engine", options.plan.engine,
+             {{"libfuzzer", Engine::libfuzzer}, {"rapidcheck", Engine::rapidcheck}},
              "libfuzzer, the default, is guided by the kernel's coverage");
   add_setup(search, options, default_out);
 
   CLI::App* suite = command("conform", conform, "Run the fixed suite and the saved cases");
   suite->add_option("targets", options.targets, "Target files (default: the bundled kernels)");
-  suite->add_option("--corpus", options.corpus, "A folder of saved findings to run first")->check(CLI::ExistingDirectory);
+  suite->add_option("--corpus", options.corpus, "A folder of saved findings to run first")
+      ->check(CLI::ExistingDirectory);
   add_setup(suite, options, default_out);
 
-  for (CLI::App* replay : {command("repro", repro, "Replay one finding"),
-                           command("reduce", reduce, "Shrink a finding further, in place unless --out is given")}) {
+  for (CLI::App* replay :
+       {command("repro", repro, "Replay one finding"),
+        command("reduce", reduce, "Shrink a finding further, in place unless --out is given")}) {
     replay->add_option("finding", options.finding, "A finding's .json file")->required();
-    replay->add_option("--target", options.targets, "Another target file to try it on")->expected(1)->allow_extra_args(false);
+    replay->add_option("--target", options.targets, "Another target file to try it on")
+        ->expected(1)
+        ->allow_extra_args(false);
     add_setup(replay, options, "Receives report.json and findings/");
   }
 

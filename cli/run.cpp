@@ -34,7 +34,8 @@ std::string program() {
 
 }  // namespace
 
-Run::Run(std::filesystem::path out, std::optional<uint64_t> seed) : out_(std::move(out)), result_{seed} {
+Run::Run(std::filesystem::path out, std::optional<uint64_t> seed)
+    : out_(std::move(out)), result_{seed} {
   if (seed) say(fmt::format("seed {}\n", *seed));
 }
 
@@ -51,7 +52,8 @@ void Run::target(const std::filesystem::path& file, const Setup& setup,
       throw;
     }
     // An earlier run's verdict must not stand for this one, and a bad folder shows now.
-    if (!out_.empty() && result_.targets.empty()) write_file(out_ / "report.json", format_json(result_));
+    if (!out_.empty() && result_.targets.empty())
+      write_file(out_ / "report.json", format_json(result_));
     const std::string device = format_device(examiner->blank_result());
     if (device != std::exchange(device_shown_, device)) say(device);
     result = work(*examiner);
@@ -59,7 +61,8 @@ void Run::target(const std::filesystem::path& file, const Setup& setup,
     result.doubts.emplace_back(reason.what());
   }
   say(format_result(result, [&](const Finding& finding) {
-    return program() + " repro " + (out_.empty() ? replayed_ : shell_word(out_ / finding_path(finding)));
+    return program() + " repro " +
+           (out_.empty() ? replayed_ : shell_word(out_ / finding_path(finding)));
   }));
   result_.targets.push_back(std::move(result));
 }
@@ -69,14 +72,17 @@ std::optional<Finding> Run::replay(const Options& options, bool shrinks) {
   Setup setup = options.setup;
   if (setup.contract.empty()) setup.contract = saved.contract;
   // A GPU cannot see most of what the executor finds.
-  if (setup.device == DeviceChoice::automatic && saved.device == "cpu") setup.device = DeviceChoice::cpu;
+  if (setup.device == DeviceChoice::automatic && saved.device == "cpu")
+    setup.device = DeviceChoice::cpu;
   replayed_ = shell_word(options.finding);
-  if (!options.targets.empty() && !shrinks) replayed_ += " --target " + shell_word(options.targets[0]);
+  if (!options.targets.empty() && !shrinks)
+    replayed_ += " --target " + shell_word(options.targets[0]);
   if (options.targets.empty() && !exists(saved.target_file)) {
-    throw InputError("the finding's target file {} is not there; name it with --target", saved.target_file.string());
+    throw InputError("the finding's target file {} is not there; name it with --target",
+                     saved.target_file.string());
   }
-  target(options.targets.empty() ? saved.target_file : std::filesystem::path(options.targets[0]), setup,
-         [&](Examiner& examiner) { return kerncheck::replay(examiner, saved, shrinks); });
+  target(options.targets.empty() ? saved.target_file : std::filesystem::path(options.targets[0]),
+         setup, [&](Examiner& examiner) { return kerncheck::replay(examiner, saved, shrinks); });
   const auto& findings = result_.targets.back().findings;
   if (findings.empty()) return std::nullopt;
   if (!out_.empty()) listener().on_finding(findings[0]);

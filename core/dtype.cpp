@@ -73,7 +73,8 @@ const DTypeInfo& info(DType dtype) { return kDTypes[static_cast<size_t>(dtype)];
 std::string format_value(double value, DType dtype) {
   if (std::isnan(value)) return "nan";
   if (!info(dtype).format) return fmt::format("{:.0f}", value);
-  return dtype == DType::f64 ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
+  return dtype == DType::f64 ? fmt::format("{}", value)
+                             : fmt::format("{}", static_cast<float>(value));
 }
 
 DType parse_dtype(std::string_view spelling) {

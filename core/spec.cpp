@@ -69,8 +69,9 @@ class Builder {
     // An unused temporary is most likely a misspelt output, which would then go unchecked.
     if (!unused_.empty()) {
       const auto& [name, where] = *unused_.begin();
-      throw InputError("{}: '{}' is assigned but is no tensor and is never used; the tensors are {}",
-                       where, name, join(scope_.tensors));
+      throw InputError(
+          "{}: '{}' is assigned but is no tensor and is never used; the tensors are {}", where,
+          name, join(scope_.tensors));
     }
     if (graph_.outputs.empty()) {
       throw InputError("{}:{}: the spec assigns no tensor", scope_.file, scope_.first_line);
@@ -114,11 +115,11 @@ class Builder {
     Node node{.op = &find_op(op_name(syntax, count))};
     const OpDef& op = *node.op;
     if (count < op.min_inputs || count > op.max_inputs) {
-      throw InputError(
-          "{} takes {} tensor(s), not {}{}", op.name,
-          op.min_inputs == op.max_inputs ? std::to_string(op.min_inputs)
-                                         : fmt::format("{} to {}", op.min_inputs, op.max_inputs),
-          count, op.attributes.empty() ? "" : "; its options are passed by name");
+      throw InputError("{} takes {} tensor(s), not {}{}", op.name,
+                       op.min_inputs == op.max_inputs
+                           ? std::to_string(op.min_inputs)
+                           : fmt::format("{} to {}", op.min_inputs, op.max_inputs),
+                       count, op.attributes.empty() ? "" : "; its options are passed by name");
     }
     for (const Syntax& arg : syntax.children) {
       if (is_input(arg)) {

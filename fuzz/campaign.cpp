@@ -44,7 +44,8 @@ void add_doubt(TargetResult& result, const std::string& doubt) {
 
 void take(const Message& message, TargetResult& result, const Listener& listener) {
   const auto with_signature = [&](const std::string& signature) {
-    return std::ranges::find(result.findings, signature, [](const Finding& f) { return f.defect.signature(); });
+    return std::ranges::find(result.findings, signature,
+                             [](const Finding& f) { return f.defect.signature(); });
   };
   if (message.kind == Search::kProgress) result.coverage = unpack<Coverage>(message.body);
   if (message.kind == Search::kDoubt) add_doubt(result, message.body);
@@ -73,13 +74,16 @@ void assess(const Domain& domain, TargetResult& result) {
   }
   for (const auto& [name, stats] : result.coverage.outputs) {
     if (stats.discerning == 0) {
-      add_doubt(result, stats.elements == 0
-                            ? fmt::format("{} was empty in every case", name)
-                            : fmt::format("the intervals for {} were so wide that zeros would have passed", name));
+      add_doubt(result,
+                stats.elements == 0
+                    ? fmt::format("{} was empty in every case", name)
+                    : fmt::format("the intervals for {} were so wide that zeros would have passed",
+                                  name));
     } else if (stats.unconstrained * 5 > stats.elements) {
       result.notes.push_back(fmt::format(
           "{}% of the elements of {} could have had any value, as after an overflow or outside a "
-          "function's domain", 100 * stats.unconstrained / stats.elements, name));
+          "function's domain",
+          100 * stats.unconstrained / stats.elements, name));
     }
   }
   Dims largest;
@@ -120,7 +124,8 @@ TargetResult run_campaign(Examiner& examiner, const Plan& plan, const Listener& 
         const int status = child.finish();
         const std::string output = child.output();
         add_doubt(result, fmt::format("the search itself ended early, with status {}: {}", status,
-                                      output.substr(output.size() - std::min<size_t>(output.size(), 4000))));
+                                      output.substr(output.size() -
+                                                    std::min<size_t>(output.size(), 4000))));
       }
       if (!message || message->kind == Search::kDone) break;
       take(*message, result, listener);

@@ -11,7 +11,8 @@ constexpr int kConfirmingPatience = 32;
 constexpr int kMaxPatience = 1 << 16;
 
 const Contract& contract_of(const Domain& domain, const Setup& setup) {
-  const Contract* own = in_context(domain.contract_where, [&] { return &find_contract(domain.contract); });
+  const Contract* own =
+      in_context(domain.contract_where, [&] { return &find_contract(domain.contract); });
   return setup.contract.empty() ? *own : find_contract(setup.contract);
 }
 
@@ -60,14 +61,17 @@ std::optional<std::string> Examiner::refuse(const Case& test) const {
   return reason ? reason : domain().refuse_values(test);
 }
 
-std::optional<Defect> Examiner::examine(const Case& test, int patience, bool sure, Coverage* coverage) {
+std::optional<Defect> Examiner::examine(const Case& test, int patience, bool sure,
+                                        Coverage* coverage) {
   Outcome outcome = target_->run(test, patience);
   if (outcome.defect) {
     if (coverage && (sure || outcome.defect->kind != kinds::kHang)) record(*coverage, test);
     return std::move(outcome.defect);
   }
-  Judgement judgement = oracle_.judge(test, outcome.outputs, setup_.mpfr_only ? Rigor::mpfr : Rigor::screen);
-  if (sure && judgement.miss && !setup_.mpfr_only) judgement = oracle_.judge(test, outcome.outputs, Rigor::mpfr);
+  Judgement judgement =
+      oracle_.judge(test, outcome.outputs, setup_.mpfr_only ? Rigor::mpfr : Rigor::screen);
+  if (sure && judgement.miss && !setup_.mpfr_only)
+    judgement = oracle_.judge(test, outcome.outputs, Rigor::mpfr);
   if (coverage) {
     record(*coverage, test);
     record(*coverage, judgement);

@@ -29,7 +29,8 @@ class Examiner {
   [[nodiscard]] std::optional<std::string> refuse_shapes(const Case& test) const;
   [[nodiscard]] std::optional<std::string> refuse(const Case& test) const;
 
-  /// Quick: float64 may decide a wrong value, and a hang is only suspected. Adds to `coverage` if given.
+  /// Quick: float64 may decide a wrong value, and a hang is only suspected. Adds to `coverage` if
+  /// given.
   std::optional<Defect> screen(const Case& test, Coverage* coverage = nullptr);
   /// Sure: MPFR confirms a wrong value, and a hang gets far more time.
   std::optional<Defect> confirm(const Case& test, Coverage* coverage = nullptr);

@@ -20,7 +20,9 @@ namespace {
 class GuidedEngine {
  public:
   explicit GuidedEngine(Search& search)
-      : search_(search), length_(search.examiner().generator().length()), dims_(search.examiner().domain().dims.size()) {
+      : search_(search),
+        length_(search.examiner().generator().length()),
+        dims_(search.examiner().domain().dims.size()) {
     search.examiner().target().guide(feedback_);
     // libFuzzer keeps an input only if it moves a counter, and a GPU moves none.
     counters_.resize(feedback_.counters.size() + 1);
@@ -49,7 +51,8 @@ class GuidedEngine {
     if (roll < 35 || feedback_.counters.empty()) {
       std::ranges::generate(words, [&] { return random.next(); });
     } else if (roll < 70) {
-      for (int64_t count = 1 + random.below(4); count > 0; --count) any_of(words, length_, random) = random.next();
+      for (int64_t count = 1 + random.below(4); count > 0; --count)
+        any_of(words, length_, random) = random.next();
     } else if (roll < 85 && !feedback_.comparisons.empty()) {
       words = follow_hint(random);
     } else {
@@ -119,11 +122,13 @@ void run_libfuzzer(Search& search) {
   engine = &guided;
   // libFuzzer takes a seed of 0 to mean the time.
   const uint64_t seed = Random(search.seed()).next() % 0x7fffffff + 1;
-  std::vector<std::string> words{"kerncheck", fmt::format("-seed={}", seed), fmt::format("-max_len={}", guided.bytes())};
-  for (const char* off : {"verbosity", "timeout", "rss_limit_mb", "malloc_limit_mb", "detect_leaks", "reload",
-                          "len_control", "cross_over", "print_funcs", "handle_segv", "handle_bus", "handle_abrt",
-                          "handle_ill", "handle_fpe", "handle_int", "handle_term", "handle_xfsz", "handle_usr1",
-                          "handle_usr2", "use_memmem"}) {
+  std::vector<std::string> words{"kerncheck", fmt::format("-seed={}", seed),
+                                 fmt::format("-max_len={}", guided.bytes())};
+  for (const char* off :
+       {"verbosity",   "timeout",     "rss_limit_mb", "malloc_limit_mb", "detect_leaks",
+        "reload",      "len_control", "cross_over",   "print_funcs",     "handle_segv",
+        "handle_bus",  "handle_abrt", "handle_ill",   "handle_fpe",      "handle_int",
+        "handle_term", "handle_xfsz", "handle_usr1",  "handle_usr2",     "use_memmem"}) {
     words.push_back(fmt::format("-{}=0", off));
   }
   // A slow case would otherwise be written to the working directory.
@@ -134,11 +139,13 @@ void run_libfuzzer(Search& search) {
   arguments.push_back(nullptr);
   int count = static_cast<int>(words.size());
   char** vector = arguments.data();
-  LLVMFuzzerRunDriver(&count, &vector, [](const uint8_t* data, size_t size) { return engine->test(data, size); });
+  LLVMFuzzerRunDriver(&count, &vector,
+                      [](const uint8_t* data, size_t size) { return engine->test(data, size); });
 }
 
 }  // namespace kerncheck
 
-extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t /*max_size*/, unsigned seed) {
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t /*max_size*/,
+                                          unsigned seed) {
   return kerncheck::engine->mutate(data, size, kerncheck::Random(seed));
 }

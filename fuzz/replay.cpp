@@ -62,7 +62,8 @@ void run_saved(Examiner& examiner, const Finding& saved, bool shrinks, TargetRes
   } else {
     result.notes.push_back("the saved finding was " + saved.defect.signature());
   }
-  if (shrinks) finding = triage(examiner, finding, [] { return false; }, 10 * kShrinkEffort).value_or(finding);
+  if (shrinks)
+    finding = triage(examiner, finding, [] { return false; }, 10 * kShrinkEffort).value_or(finding);
   result.findings.push_back(std::move(finding));
 }
 
@@ -85,14 +86,16 @@ TargetResult replay(Examiner& examiner, const Finding& saved, bool shrinks) {
 TargetResult conform(Examiner& examiner, const fs::path& corpus, const Listener& listener) {
   Plan plan{.engine = Engine::suite, .seed = kSuiteSeed};
   std::vector<std::string> skipped;
-  const auto files = corpus.empty() ? std::vector<fs::path>{} : files_in(fs::recursive_directory_iterator(corpus), ".json");
+  const auto files = corpus.empty() ? std::vector<fs::path>{}
+                                    : files_in(fs::recursive_directory_iterator(corpus), ".json");
   for (const fs::path& file : files) {
     if (file.filename() == "report.json") continue;
     const Finding saved = load_finding(file);
     if (saved.target_name != examiner.target().file().name) continue;
     Case test = in_context(file.string(), [&] { return adopted(examiner.domain(), saved.test); });
     if (const auto reason = examiner.refuse(test)) {
-      skipped.push_back(fmt::format("the saved case {} was skipped: {}", file.filename().string(), *reason));
+      skipped.push_back(
+          fmt::format("the saved case {} was skipped: {}", file.filename().string(), *reason));
     } else {
       plan.saved_cases.push_back(std::move(test));
     }
@@ -100,7 +103,8 @@ TargetResult conform(Examiner& examiner, const fs::path& corpus, const Listener&
   plan.runs = kSuiteCases + std::ssize(plan.saved_cases);
   TargetResult result = run_campaign(examiner, plan, listener);
   result.notes.insert(result.notes.end(), skipped.begin(), skipped.end());
-  if (!corpus.empty()) result.notes.push_back(fmt::format("{} saved case(s) ran first", plan.saved_cases.size()));
+  if (!corpus.empty())
+    result.notes.push_back(fmt::format("{} saved case(s) ran first", plan.saved_cases.size()));
   return result;
 }
 

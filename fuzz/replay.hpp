@@ -14,7 +14,8 @@ TargetResult replay(Examiner& examiner, const Finding& saved, bool shrinks);
 inline constexpr uint64_t kSuiteSeed = 1;
 
 /// The fixed suite, after the cases of the findings saved for this target under `corpus`.
-TargetResult conform(Examiner& examiner, const std::filesystem::path& corpus, const Listener& listener);
+TargetResult conform(Examiner& examiner, const std::filesystem::path& corpus,
+                     const Listener& listener);
 
 /// The target files of the example kernels, and the folder with their saved cases.
 std::vector<std::filesystem::path> bundled_targets();

@@ -8,9 +8,11 @@
 namespace kerncheck {
 namespace {
 
-Strides resized_strides(const TensorSpec& spec, const Slice& old, const Shape& shape, Crop::Strided mode) {
+Strides resized_strides(const TensorSpec& spec, const Slice& old, const Shape& shape,
+                        Crop::Strided mode) {
   Nesting nesting(spec, old);
-  for (size_t level = spec.first_dense_axis(); mode != Crop::Strided::keep_padding && level-- > 0;) {
+  for (size_t level = spec.first_dense_axis();
+       mode != Crop::Strided::keep_padding && level-- > 0;) {
     const size_t axis = nesting.order[level];
     if (nesting.padding[axis] == 0) continue;
     int64_t wanted = old.layout.strides[axis];
@@ -33,10 +35,12 @@ Tensor cropped(const TensorSpec& spec, const Tensor& old, const Shape& shape, in
     int64_t rest = position;
     for (size_t axis = shape.size(); has_source && axis-- > 0; rest /= shape[axis]) {
       const int64_t index = rest % shape[axis];
-      const int64_t removed = index < from ? 0 : std::max<int64_t>(old.shape[axis] - shape[axis], 0);
+      const int64_t removed =
+          index < from ? 0 : std::max<int64_t>(old.shape[axis] - shape[axis], 0);
       source += std::min(index + removed, old.shape[axis] - 1) * dense[axis];
     }
-    result.set_bits(position, has_source ? old.bits(source) : info(spec.dtype).encode(nearest_allowed(spec, 0)));
+    result.set_bits(position, has_source ? old.bits(source)
+                                         : info(spec.dtype).encode(nearest_allowed(spec, 0)));
   }
   return result;
 }
@@ -56,7 +60,8 @@ Nesting::Nesting(const TensorSpec& spec, const Slice& slice)
   }
   for (ptrdiff_t level = free_axes; level-- > 0;) {
     const size_t axis = order[level];
-    padding[axis] = std::max<int64_t>(strides[axis] - spec.strides_for(shape, order, padding)[axis], 0);
+    padding[axis] =
+        std::max<int64_t>(strides[axis] - spec.strides_for(shape, order, padding)[axis], 0);
   }
 }
 

@@ -74,12 +74,15 @@ void Search::run_largest_sizes() {
     for (size_t j = 0; j < i; ++j) {
       Dims raised = wanted;
       raised[domain.dims[j].name] = std::numeric_limits<int64_t>::max();
-      const auto top = [&](const Dims& dims) { return domain.skeleton(dims).dims.at(domain.dims[i].name); };
+      const auto top = [&](const Dims& dims) {
+        return domain.skeleton(dims).dims.at(domain.dims[i].name);
+      };
       if (top(raised) > top(wanted)) wanted = raised;
     }
     const Dims dims = domain.skeleton(wanted).dims;
     Words words;
-    for (const DimSpec& dim : domain.dims) words.push_back(static_cast<uint64_t>(dims.at(dim.name)));
+    for (const DimSpec& dim : domain.dims)
+      words.push_back(static_cast<uint64_t>(dims.at(dim.name)));
     words.push_back(i);
     try_choices(words, true, {});
   }
@@ -87,7 +90,8 @@ void Search::run_largest_sizes() {
 
 void Search::examine(const Case& test, const Simplify& simplify) {
   const double elapsed = std::chrono::duration<double>(Clock::now() - start_).count();
-  if (interrupted() || (plan_.runs && attempts_ >= *plan_.runs) || (plan_.seconds && elapsed >= *plan_.seconds)) {
+  if (interrupted() || (plan_.runs && attempts_ >= *plan_.runs) ||
+      (plan_.seconds && elapsed >= *plan_.seconds)) {
     conclude();
   }
   ++attempts_;
@@ -100,7 +104,8 @@ void Search::examine(const Case& test, const Simplify& simplify) {
     }
     unsupported_in_a_row_ = 0;
   } catch (const Unsupported& reason) {
-    if (doubts_.size() < kMaxDoubts && doubts_.insert(reason.what()).second) parent_.send(kDoubt, reason.what());
+    if (doubts_.size() < kMaxDoubts && doubts_.insert(reason.what()).second)
+      parent_.send(kDoubt, reason.what());
     if (++unsupported_in_a_row_ == kMaxUnsupportedInARow) conclude();
   }
   if (Clock::now() - reported_ > 100ms) report_progress();
@@ -133,7 +138,8 @@ bool Search::investigate(Finding raw, const Simplify& simplify) {
                       describe(raw.found_at), signature, raw.defect.summary);
   }
   signatures_.insert(signature);
-  const auto twin = std::ranges::find_if(findings_, [&](const Finding& known) { return same_cause(known, *finding); });
+  const auto twin = std::ranges::find_if(
+      findings_, [&](const Finding& known) { return same_cause(known, *finding); });
   if (twin == findings_.end()) {
     parent_.send(kFinding, pack(findings_.emplace_back(std::move(*finding))));
   } else {

@@ -24,7 +24,8 @@ std::pair<size_t, double> plainness(double value) {
 
 class Shrinker {
  public:
-  Shrinker(const Domain& domain, Case test, const std::function<bool(const Case&)>& fails, double effort)
+  Shrinker(const Domain& domain, Case test, const std::function<bool(const Case&)>& fails,
+           double effort)
       : domain_(domain), fails_(fails), best_(std::move(test)), effort_(effort) {}
 
   Case run() {
@@ -77,7 +78,8 @@ class Shrinker {
 
   bool attempt_size(const DimSpec& dim, int64_t value) {
     using enum Crop::Strided;
-    const bool strided = std::ranges::any_of(best_.tensors, [](const auto& entry) { return !entry.second.is_dense(); });
+    const bool strided = std::ranges::any_of(
+        best_.tensors, [](const auto& entry) { return !entry.second.is_dense(); });
     return attempt_size(dim, value, {}) || attempt_size(dim, value, {0}) ||
            attempt_size(dim, value, {std::max<int64_t>(value / 2, 1)}) ||
            (strided && (attempt_size(dim, value, {.strided = keep_strides}) ||
@@ -105,7 +107,8 @@ class Shrinker {
     }
     bisect(passing, rank(), [&](int64_t i) { return attempt_size(dim, values[i]); });
     // The elements that matter may lie on both sides of some that do not.
-    for (int64_t from = rank() <= origin + 32 ? values[rank()] : 0; from > 0 && rank() > origin; --from) {
+    for (int64_t from = rank() <= origin + 32 ? values[rank()] : 0; from > 0 && rank() > origin;
+         --from) {
       attempt_size(dim, values[rank() - 1], {from});
     }
   }
@@ -114,19 +117,22 @@ class Shrinker {
   void scan(const DimSpec& dim, double until) {
     const DimValues values = dim.values(best_);
     const int64_t current = values.rank_of(best_.dims.at(dim.name));
-    for (int64_t rank = values.rank_of(0); rank < current && effort_ > std::max(until, 0.0); ++rank) {
+    for (int64_t rank = values.rank_of(0); rank < current && effort_ > std::max(until, 0.0);
+         ++rank) {
       if (attempt_size(dim, values[rank], {}) || attempt_size(dim, values[rank], {0})) return;
     }
   }
 
   void plain_layout(const TensorSpec& spec) {
     attempt_on(spec, [](Slice& slice) { slice.layout.start = 0; });
-    attempt_on(spec, [&](Slice& slice) { slice.layout.strides = spec.strides_for(slice.tensor.shape); });
+    attempt_on(spec,
+               [&](Slice& slice) { slice.layout.strides = spec.strides_for(slice.tensor.shape); });
   }
 
   void lower_layout(const TensorSpec& spec) {
     const auto current = [&]() -> const Slice& { return best_.tensors.at(spec.name); };
-    for (int64_t start = 0; start < std::min<int64_t>(current().layout.start, 4096); start += spec.start_step()) {
+    for (int64_t start = 0; start < std::min<int64_t>(current().layout.start, 4096);
+         start += spec.start_step()) {
       attempt_on(spec, [&](Slice& slice) { slice.layout.start = start; });
     }
     for (size_t axis = 0; axis < spec.first_dense_axis(); ++axis) {
@@ -135,7 +141,8 @@ class Shrinker {
       const auto with_padding = [&](int64_t value) {
         nesting.padding[axis] = value;
         return attempt_on(spec, [&](Slice& slice) {
-          slice.layout.strides = spec.strides_for(slice.tensor.shape, nesting.order, nesting.padding);
+          slice.layout.strides =
+              spec.strides_for(slice.tensor.shape, nesting.order, nesting.padding);
         });
       };
       int64_t value = 0;
@@ -150,7 +157,8 @@ class Shrinker {
     return attempt_on(spec, [&](Slice& slice) {
       for (int64_t i = first; i < std::min(first + count, slice.tensor.size()); ++i) {
         const double old = slice.tensor.value(i);
-        if (old != value && (target.first == 0 ? old != 0 || std::signbit(old) : target < plainness(old))) {
+        if (old != value &&
+            (target.first == 0 ? old != 0 || std::signbit(old) : target < plainness(old))) {
           slice.tensor.set_value(i, value);
         }
       }
@@ -167,7 +175,8 @@ class Shrinker {
       for (size_t i = 0; i < open.size() && i < kMaxValueAttempts && effort_ > 0; ++i) {
         const auto [first, count] = open[i];
         bool done = true;
-        for (int64_t j = first; j < first + count && done; ++j) done = value_at(j) == 0 || value_at(j) == plain;
+        for (int64_t j = first; j < first + count && done; ++j)
+          done = value_at(j) == 0 || value_at(j) == plain;
         if (attempt_value(spec, first, count, plain) || done || count < 2) continue;
         open.emplace_back(first, count / 2);
         open.emplace_back(first + count / 2, count - count / 2);
@@ -193,7 +202,8 @@ class Shrinker {
 
 }  // namespace
 
-Case shrink(const Domain& domain, Case test, const std::function<bool(const Case&)>& fails, double effort) {
+Case shrink(const Domain& domain, Case test, const std::function<bool(const Case&)>& fails,
+            double effort) {
   return Shrinker(domain, std::move(test), fails, effort).run();
 }
 

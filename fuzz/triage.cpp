@@ -18,15 +18,18 @@ bool may_be_wrong_index(const Defect& defect) {
 std::string hint_from_case(const Case& test) {
   for (const auto& [name, slice] : test.tensors) {
     if (!slice.is_vast()) continue;
-    return fmt::format("it takes an offset into {} past 32 bits; widen the index arithmetic, or if "
-                       "callers never go that far, declare max_span on it", name);
+    return fmt::format(
+        "it takes an offset into {} past 32 bits; widen the index arithmetic, or if "
+        "callers never go that far, declare max_span on it",
+        name);
   }
   for (const auto& [name, slice] : test.tensors) {
     for (int64_t i = 0; !slice.tensor.bytes.empty() && i < slice.tensor.size(); ++i) {
       const double value = slice.tensor.value(i);
       if (std::abs(value) < 1e9) continue;
       return fmt::format("it takes {} in {}; if callers never pass that, declare {} on it",
-                         static_cast<float>(value), name, std::isfinite(value) ? "a range" : "finite = true");
+                         static_cast<float>(value), name,
+                         std::isfinite(value) ? "a range" : "finite = true");
     }
   }
   return "";
@@ -48,8 +51,9 @@ std::optional<Finding> triage(Examiner& examiner, const Finding& raw,
                               const std::function<bool()>& should_stop, double effort) {
   const std::string signature = raw.defect.signature();
   Finding finding = raw;
-  finding.test = shrink(examiner.domain(), raw.test,
-                        [&](const Case& test) { return !should_stop() && shows(examiner, test, signature); }, effort);
+  finding.test = shrink(
+      examiner.domain(), raw.test,
+      [&](const Case& test) { return !should_stop() && shows(examiner, test, signature); }, effort);
   const std::optional<Defect> confirmed = examiner.confirm(finding.test);
   if (!confirmed || confirmed->signature() != signature) return std::nullopt;
   finding.defect = *confirmed;
@@ -60,7 +64,8 @@ std::optional<Finding> triage(Examiner& examiner, const Finding& raw,
 bool same_cause(const Finding& a, const Finding& b) {
   if (!may_be_wrong_index(a.defect) || !may_be_wrong_index(b.defect)) return false;
   const auto is_access = [](const Defect& defect) {
-    return !defect.site.file.empty() && (defect.kind == kinds::kOutOfBounds || defect.kind == kinds::kUninitializedRead);
+    return !defect.site.file.empty() &&
+           (defect.kind == kinds::kOutOfBounds || defect.kind == kinds::kUninitializedRead);
   };
   if (is_access(a.defect) && is_access(b.defect)) {
     return a.defect.site.short_name() == b.defect.site.short_name();
@@ -68,7 +73,9 @@ bool same_cause(const Finding& a, const Finding& b) {
   // Otherwise they are one if both need the same kind of stride on the same tensor.
   return std::ranges::any_of(a.test.tensors, [&](const auto& entry) {
     const Slice& other = b.test.tensors.at(entry.first);
-    const auto has_gaps = [](const Slice& slice) { return slice.view().span() > slice.tensor.size(); };
+    const auto has_gaps = [](const Slice& slice) {
+      return slice.view().span() > slice.tensor.size();
+    };
     return has_gaps(entry.second) && has_gaps(other) && entry.second.is_vast() == other.is_vast();
   });
 }

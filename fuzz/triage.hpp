@@ -14,7 +14,8 @@ bool shows(Examiner& examiner, const Case& test, const std::string& signature);
 /// Shrinks a finding while it keeps its signature, and confirms the result. Returns nothing if the
 /// defect does not survive that. `should_stop` cuts the shrinking short.
 std::optional<Finding> triage(Examiner& examiner, const Finding& raw,
-                              const std::function<bool()>& should_stop, double effort = kShrinkEffort);
+                              const std::function<bool()>& should_stop,
+                              double effort = kShrinkEffort);
 
 /// Whether two shrunk findings are symptoms of one mistake.
 bool same_cause(const Finding& a, const Finding& b);

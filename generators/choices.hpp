@@ -27,7 +27,9 @@ class Random {
   double uniform() { return static_cast<double>(next() >> 11) * 0x1p-53; }
   double sign() { return one_in(2) ? 1 : -1; }
   /// Close to a standard normal, out to about 3.5.
-  double normal() { return (uniform() + uniform() + uniform() + uniform() - 2) * 1.7320508075688772; }
+  double normal() {
+    return (uniform() + uniform() + uniform() + uniform() - 2) * 1.7320508075688772;
+  }
   /// From 0 to `count` - 1, with each power of two about as likely as the next.
   int64_t skewed_below(int64_t count) {
     const int bits = 64 - __builtin_clzll(count);

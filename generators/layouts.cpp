@@ -19,9 +19,9 @@ std::vector<Strides> vast_strides(const TensorSpec& spec, const Shape& shape,
   const int64_t steps = std::max<int64_t>(shape[axis] - 1, 1);
   const int64_t extra = random.below(3) * 16 + random.below(2);
   const int64_t plain = spec.strides_for(shape, order, padding)[axis] - padding[axis];
-  const std::array<int64_t, 4> wanted{
-      (int64_t{1} << 32) / steps + 1 + extra, (int64_t{1} << 31) / steps + 1 + extra,
-      (int64_t{1} << 31) - 256, (int64_t{1} << 30) + extra};
+  const std::array<int64_t, 4> wanted{(int64_t{1} << 32) / steps + 1 + extra,
+                                      (int64_t{1} << 31) / steps + 1 + extra,
+                                      (int64_t{1} << 31) - 256, (int64_t{1} << 30) + extra};
   std::vector<Strides> result;
   for (auto i = static_cast<size_t>(random.below(wanted.size())); i < wanted.size(); ++i) {
     padding[axis] = std::max<int64_t>(wanted[i] - plain, 0);
@@ -58,11 +58,13 @@ std::vector<Strides> draw_strides(const TensorSpec& spec, const Shape& shape, Ch
   std::vector<int64_t> padding(shape.size());
   for (int64_t level = 0; level < free_axes; ++level) {
     const bool innermost = level + 1 == std::ssize(shape);
-    padding[order[level]] = innermost ? random.below(3) : draw_padding(shape[order[level + 1]], random);
+    padding[order[level]] =
+        innermost ? random.below(3) : draw_padding(shape[order[level + 1]], random);
   }
   std::vector<Strides> result;
   if (kind == 7) {
-    result = vast_strides(spec, shape, order, padding, order[random.skewed_below(free_axes)], random);
+    result =
+        vast_strides(spec, shape, order, padding, order[random.skewed_below(free_axes)], random);
   }
   result.push_back(spec.strides_for(shape, order, padding));
   return result;

@@ -32,7 +32,9 @@ double& at_an_edge(Row row, Random& random) {
   return row[std::clamp<int64_t>(places[random.below(places.size())], 0, size - 1)];
 }
 
-void normal(Row row, Random& random, Type type) { scaled_normal(row, random, type.format ? 1 : 40); }
+void normal(Row row, Random& random, Type type) {
+  scaled_normal(row, random, type.format ? 1 : 40);
+}
 
 void ramp(Row row, Random& random, Type type) {
   const double step = type.format && random.one_in(2) ? 0.1 : 1;
@@ -88,7 +90,8 @@ void large(Row row, Random& random, Type /*type*/) { scaled_normal(row, random, 
 
 void huge(Row row, Random& random, Type type) {
   const double scale = random.one_in(2) ? type.highest() : std::sqrt(type.highest());
-  for (double& value : row) value = random.sign() * scale * (random.one_in(8) ? 1 : random.uniform());
+  for (double& value : row)
+    value = random.sign() * scale * (random.one_in(8) ? 1 : random.uniform());
 }
 
 void small(Row row, Random& random, Type /*type*/) { scaled_normal(row, random, 0x1p-10); }

@@ -27,7 +27,8 @@ uint64_t fitted(const TensorSpec& spec, const DTypeInfo& type, double value, Ran
   if (std::isfinite(stored) == std::isfinite(value) && spec.allows(stored)) return bits;
   if (spec.range && !spec.allows(value) && !random.one_in(8)) {
     const double share = random.uniform();
-    value = nearest_allowed(spec, -HUGE_VAL) * (1 - share) + nearest_allowed(spec, HUGE_VAL) * share;
+    value =
+        nearest_allowed(spec, -HUGE_VAL) * (1 - share) + nearest_allowed(spec, HUGE_VAL) * share;
   }
   return type.encode(nearest_allowed(spec, value));
 }
@@ -44,7 +45,8 @@ double nearest_allowed(const TensorSpec& spec, double value) {
     low = std::max(low, type.format ? type.format->round(from, Rounding::up) : std::ceil(from));
     high = std::min(high, type.format ? type.format->round(to, Rounding::down) : std::floor(to));
   }
-  if (low > high) throw InputError("{}: the range of {} holds no {} value", spec.where, spec.name, type.name);
+  if (low > high)
+    throw InputError("{}: the range of {} holds no {} value", spec.where, spec.name, type.name);
   return type.decode(type.encode(std::clamp(std::isnan(value) ? 0 : value, low, high)));
 }
 
@@ -61,7 +63,8 @@ void draw_values(const TensorSpec& spec, Slice& slice, size_t shared_regime, Cho
   slice.regime = spec.init ? "" : regime.name;
   if (tensor.size() == 0) return;
   const Shape& shape = tensor.shape;
-  const size_t axis = !shape.empty() && random.one_in(4) ? random.below(std::ssize(shape)) : shape.size() - 1;
+  const size_t axis =
+      !shape.empty() && random.one_in(4) ? random.below(std::ssize(shape)) : shape.size() - 1;
   const std::vector<int64_t> positions = along_axis(shape, axis);
   std::vector<double> row(shape.empty() ? 1 : shape[axis]);
   for (size_t done = 0; done < positions.size(); done += row.size()) {
@@ -71,9 +74,11 @@ void draw_values(const TensorSpec& spec, Slice& slice, size_t shared_regime, Cho
     }
   }
   // A word of 32 bits is one element's value, so that a comparison hint can name a value too.
-  if (const auto word = static_cast<int64_t>(planted); word != 0 && std::abs(word >> 1) < int64_t{1} << 31) {
+  if (const auto word = static_cast<int64_t>(planted);
+      word != 0 && std::abs(word >> 1) < int64_t{1} << 31) {
     const double value = type.format ? kF32.decode(planted) : static_cast<double>(word);
-    tensor.set_bits(static_cast<int64_t>(place % positions.size()), fitted(spec, type, value, random));
+    tensor.set_bits(static_cast<int64_t>(place % positions.size()),
+                    fitted(spec, type, value, random));
   }
 }
 

@@ -49,7 +49,8 @@ Arithmetic Arithmetic::for_floats(const Contract& contract, const FloatFormat& n
   terms.unit = unit_of(*terms.format);
   if (!all_f64) terms.wider_unit = narrows ? 2 * unit_of(kF32) : 8 * unit_of(kF64);
   terms.accumulation = narrows ? terms.unit + terms.wider_unit : 2 * terms.unit;
-  // CUDA documents at most 2 ULP from the rounded result for these functions, so 2.5 from the exact.
+  // CUDA documents at most 2 ULP from the rounded result for these functions, so 2.5 from the
+  // exact.
   terms.elementary = (narrows ? 4 : 8) * terms.unit;
   terms.near_zero = terms.elementary;
   terms.tiny = terms.format->min_normal();

@@ -40,7 +40,8 @@ struct Arithmetic {
   int mpfr_bits = 192;
 
   /// `narrowest` is the tensors' least precise format. `all_f64` says that they are all f64.
-  static Arithmetic for_floats(const Contract& contract, const FloatFormat& narrowest, bool all_f64);
+  static Arithmetic for_floats(const Contract& contract, const FloatFormat& narrowest,
+                               bool all_f64);
   static Arithmetic for_integers(double highest);
 };
 

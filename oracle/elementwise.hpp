@@ -89,9 +89,8 @@ struct Elementwise {
   /// As 1 / (1 + exp(-x)), through exp2, or as (1 + tanh(x / 2)) / 2.
   static R sigmoid(const R& x, Rules rules) {
     if (!x.regular) return R::anything();
-    const R exact = increasing(x.widened_relatively(4 * rules.unit), [&](const N& v) {
-      return N(1) / (N(1) + bounded_exp(-v, rules));
-    });
+    const R exact = increasing(x.widened_relatively(4 * rules.unit),
+                               [&](const N& v) { return N(1) / (N(1) + bounded_exp(-v, rules)); });
     return finished(exact.widened_relatively(6 * rules.unit), rules, N(rules.near_zero));
   }
 
@@ -109,8 +108,9 @@ struct Elementwise {
     if (!x.regular) return R::anything();
     const N cubic = N(44715) / N(1e6);
     // The constants are rounded, and so is each of the five operations.
-    const R inner = increasing(x, [&](const N& v) { return v + cubic * v * v * v; })
-                        .widened_relatively(8 * rules.unit);
+    const R inner = increasing(x, [&](const N& v) {
+                      return v + cubic * v * v * v;
+                    }).widened_relatively(8 * rules.unit);
     const N pi = N(std::numbers::pi) + N(1.2246467991473532e-16);
     const R scaled = scaled_by(inner, apply(Function::sqrt, N(2) / pi), rules);
     return times(rules, R::of(0.5), x, plus(R::of(1), tanh(scaled, rules), rules));
@@ -131,7 +131,8 @@ struct Elementwise {
 
   // By multiplying with the rounded constant, or dividing by its reciprocal.
   static R scaled_by(const R& x, const N& factor, Rules rules) {
-    return limited(R::between(x.low * factor, x.high * factor).widened_relatively(6 * rules.unit), rules);
+    return limited(R::between(x.low * factor, x.high * factor).widened_relatively(6 * rules.unit),
+                   rules);
   }
 
   static R outside_domain(const R& x, double edge) {
@@ -145,7 +146,8 @@ struct Elementwise {
     if (!x.regular) return R::anything();
     const auto of = [&](const N& v) { return bounded_exp(v * scale, rules, function); };
     const double absolute_error = function == Function::expm1 ? rules.intrinsic : 0;
-    return finished(increasing(x.widened_relatively(rules.exp_slope), of), rules, N(absolute_error));
+    return finished(increasing(x.widened_relatively(rules.exp_slope), of), rules,
+                    N(absolute_error));
   }
 
   static R logarithm(const R& x, Rules rules, Function function, double pole, const N& divisor) {

@@ -103,12 +103,16 @@ class Evaluator {
   class Input {
    public:
     Input(Evaluator& owner, size_t node, size_t which, const Shape& shape)
-        : owner_(owner), node_(owner.graph_.nodes[node].inputs[which]), values_(owner.computed(node_)) {
+        : owner_(owner),
+          node_(owner.graph_.nodes[node].inputs[which]),
+          values_(owner.computed(node_)) {
       const Shape& own = owner.binding_.shapes[node_];
       if (own != shape) positions_ = broadcast_map(own, shape).positions();
     }
 
-    const R& range(int64_t i) { return (values_.ranges.empty() ? owner_.ranges(node_) : values_.ranges)[at(i)]; }
+    const R& range(int64_t i) {
+      return (values_.ranges.empty() ? owner_.ranges(node_) : values_.ranges)[at(i)];
+    }
     Tally<N> tally(int64_t i) {
       return values_.tallies.empty() ? Tally<N>::of(range(i)) : values_.tallies[at(i)];
     }
@@ -174,7 +178,8 @@ class Evaluator {
 
   Values move(size_t node) {
     const Node& def = graph_.nodes[node];
-    const auto positions = def.op->movement(input_shape(node), binding_.attributes[node]).positions();
+    const auto positions =
+        def.op->movement(input_shape(node), binding_.attributes[node]).positions();
     const std::vector<R>& source = ranges(def.inputs[0]);
     // A kernel may read an output back, or keep the value from before it was rounded.
     const FloatFormat* stored =
@@ -189,10 +194,10 @@ class Evaluator {
     Input a = input(node, 0);
     Input b = input(node, 1);
     return {.tallies = build(node, [&](int64_t i) {
-      Tally<N> sum = a.tally(i);
-      sum.add(subtracts ? b.tally(i).negated() : b.tally(i));
-      return sum;
-    })};
+              Tally<N> sum = a.tally(i);
+              sum.add(subtracts ? b.tally(i).negated() : b.tally(i));
+              return sum;
+            })};
   }
 
   Values negate(size_t node) {
@@ -205,8 +210,9 @@ class Evaluator {
     Input a = input(node, 0);
     Input b = input(node, 1);
     return {.products = build(node, [&](int64_t i) {
-      return a.product(i).times(divides ? b.product(i).inverse(rules_) : b.product(i), rules_);
-    })};
+              return a.product(i).times(divides ? b.product(i).inverse(rules_) : b.product(i),
+                                        rules_);
+            })};
   }
 
   Values reciprocal(size_t node) {
@@ -221,7 +227,8 @@ class Evaluator {
   }
 
   Values gelu(size_t node) {
-    return binding_.attributes[node].flag("approximate") ? each<E::gelu_by_tanh>(node) : each<E::gelu>(node);
+    return binding_.attributes[node].flag("approximate") ? each<E::gelu_by_tanh>(node)
+                                                         : each<E::gelu>(node);
   }
 
   // Combines the first input with each of the others in turn.
@@ -231,7 +238,7 @@ class Evaluator {
     std::vector<R> result = build(node, [&](int64_t i) { return first.range(i); });
     for (size_t which = 1; const auto function : {functions...}) {
       Input next = input(node, which++);
-      for (int64_t i = 0; R& value : result) value = function(value, next.range(i++));
+      for (int64_t i = 0; R & value : result) value = function(value, next.range(i++));
     }
     return {std::move(result)};
   }
@@ -244,7 +251,8 @@ class Evaluator {
     std::vector<Tally<N>> result(size(node));
     for (int64_t row = 0; row < axis.rows; ++row) {
       Tally<N> sum{.accumulates = true};
-      for (int64_t i = 0, at = axis.at(row, 0, axis.length); i < axis.length; ++i, at += axis.step) {
+      for (int64_t i = 0, at = axis.at(row, 0, axis.length); i < axis.length;
+           ++i, at += axis.step) {
         if (exclusive) result[at] = sum;
         sum.add(x.tally(at));
         if (keeps_prefixes && !exclusive) result[at] = sum;
@@ -272,7 +280,8 @@ class Evaluator {
       for (int64_t i = 0; i < axis.length; ++i) line[i] = x[first + i * axis.step];
       std::vector<R> mapped = function(line, first, axis.step);
       const int64_t to = axis.at(row, 0, std::ssize(mapped));
-      for (int64_t i = 0; i < std::ssize(mapped); ++i) result[to + i * axis.step] = std::move(mapped[i]);
+      for (int64_t i = 0; i < std::ssize(mapped); ++i)
+        result[to + i * axis.step] = std::move(mapped[i]);
     }
     return {std::move(result)};
   }

@@ -23,7 +23,8 @@ struct Window {
 
 // An 8-bit float that overflows may saturate, or become NaN.
 Acceptance with_overflow_conventions(Acceptance accepted, const DTypeInfo& type) {
-  if (type.bits > 8 || (std::isfinite(accepted.low) && std::isfinite(accepted.high))) return accepted;
+  if (type.bits > 8 || (std::isfinite(accepted.low) && std::isfinite(accepted.high)))
+    return accepted;
   return {std::min(accepted.low, type.highest()), std::max(accepted.high, type.lowest()), true};
 }
 
@@ -133,11 +134,11 @@ std::vector<Acceptance> Oracle::acceptances(const Case& test, const std::string&
 Defect describe(const Outputs& outputs, const Miss& miss) {
   const Tensor& got = outputs.at(miss.output);
   Defect defect{.kind = kinds::kWrongValue, .tensor = miss.output};
-  defect.summary = fmt::format(
-      "{}{} is {}, but must be {}{} ({} of {} elements wrong)", miss.output,
-      got.shape.empty() ? "" : bracketed(coordinates(got.shape, miss.position)),
-      format_value(got.value(miss.position), got.dtype), show(miss.accepted, got.dtype),
-      miss.is_copy ? " bit for bit" : "", miss.count, got.size());
+  defect.summary =
+      fmt::format("{}{} is {}, but must be {}{} ({} of {} elements wrong)", miss.output,
+                  got.shape.empty() ? "" : bracketed(coordinates(got.shape, miss.position)),
+                  format_value(got.value(miss.position), got.dtype), show(miss.accepted, got.dtype),
+                  miss.is_copy ? " bit for bit" : "", miss.count, got.size());
   return defect;
 }
 
@@ -146,7 +147,8 @@ std::string Oracle::advise(const Case& test, const Outputs& outputs, const Miss&
     if (&looser <= &contract_) continue;
     const Judgement other = Oracle(graph_, looser).judge(test, outputs, Rigor::screen);
     if (other.miss || other.outputs.at(miss.output).discerning == 0) continue;
-    return fmt::format("this case keeps contract = \"{}\", which allows {}", looser.name, looser.allows);
+    return fmt::format("this case keeps contract = \"{}\", which allows {}", looser.name,
+                       looser.allows);
   }
   return "";
 }

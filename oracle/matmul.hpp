@@ -64,7 +64,8 @@ std::vector<Tally<N>> matmul(const MatmulShape& shape, std::span<const Range<N>>
   for (size_t batch = 0; batch < lefts.size(); ++batch) {
     std::vector<Line<N>> columns;
     columns.reserve(n);
-    for (int64_t j = 0; j < n; ++j) columns.emplace_back(right, rights[batch] * k * n + j, n, k, rules);
+    for (int64_t j = 0; j < n; ++j)
+      columns.emplace_back(right, rights[batch] * k * n + j, n, k, rules);
     for (int64_t i = 0; i < m; ++i) {
       const Line<N> row(left, (lefts[batch] * m + i) * k, 1, k, rules);
       for (const Line<N>& column : columns) result.push_back(row.times(column));

@@ -59,7 +59,8 @@ struct Product {
     if (value.is_nan() || other.value.is_nan()) return Range<N>::nan();
     const Product& finite = value.regular ? *this : other;
     const Product& rest = value.regular ? other : *this;
-    if (!finite.value.regular || !rest.value.is_infinite() || !less(N(2 * rules.tiny), finite.least)) {
+    if (!finite.value.regular || !rest.value.is_infinite() ||
+        !less(N(2 * rules.tiny), finite.least)) {
       return Range<N>::anything();
     }
     return nearest(finite.value.low) > 0 ? rest.value : rest.value.negated();

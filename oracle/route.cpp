@@ -43,7 +43,8 @@ std::optional<Copy> as_copy(const Graph& graph, const Binding& binding, const Ca
   for (; graph.nodes[at].op; at = graph.nodes[at].inputs[0]) {
     const Node& node = graph.nodes[at];
     if (!node.op->movement) return std::nullopt;
-    if (!node.stored_in.empty() && type_of(test, node.stored_in).dtype != dtype) return std::nullopt;
+    if (!node.stored_in.empty() && type_of(test, node.stored_in).dtype != dtype)
+      return std::nullopt;
     chain.push_back(at);
   }
   const std::string& input = graph.nodes[at].tensor;
@@ -54,7 +55,8 @@ std::optional<Copy> as_copy(const Graph& graph, const Binding& binding, const Ca
   std::iota(copy.positions.begin(), copy.positions.end(), 0);
   for (const size_t step : chain) {
     const Node& node = graph.nodes[step];
-    const auto from = node.op->movement(binding.shapes[node.inputs[0]], binding.attributes[step]).positions();
+    const auto from =
+        node.op->movement(binding.shapes[node.inputs[0]], binding.attributes[step]).positions();
     for (int64_t& position : copy.positions) position = from[position];
   }
   return copy;
@@ -66,8 +68,10 @@ Arithmetic arithmetic_for(const Graph& graph, const Case& test, const std::strin
   const FloatFormat* narrowest = type.format;
   for (const Node* node : nodes_behind(graph, graph.outputs.at(output))) {
     if (!type.format && !keeps_integers(*node, test)) {
-      throw Unsupported("{} is {}, but the spec computes it with floating-point values; kerncheck "
-                        "cannot judge such an output", output, type.name);
+      throw Unsupported(
+          "{} is {}, but the spec computes it with floating-point values; kerncheck "
+          "cannot judge such an output",
+          output, type.name);
     }
     const FloatFormat* format = node->tensor.empty() ? nullptr : type_of(test, node->tensor).format;
     if (format && format->mantissa_bits < narrowest->mantissa_bits) narrowest = format;

@@ -45,7 +45,8 @@ struct Rowwise {
     Row result;
     result.reserve(x.size());
     for (const R& weight : weights->each) {
-      result.push_back(R::between(max(weight.low * least - flushed, N(0)), weight.high * most + flushed));
+      result.push_back(
+          R::between(max(weight.low * least - flushed, N(0)), weight.high * most + flushed));
     }
     return result;
   }
@@ -64,7 +65,8 @@ struct Rowwise {
     Row result;
     for (const R& value : x) {
       const R shifted = E::plus(value, shift, rules);
-      result.push_back(shifted.regular ? limited(shifted.widened_relatively(4 * rules.unit), rules) : shifted);
+      result.push_back(shifted.regular ? limited(shifted.widened_relatively(4 * rules.unit), rules)
+                                       : shifted);
     }
     return result;
   }
@@ -127,7 +129,8 @@ struct Rowwise {
     const auto n = static_cast<double>(x.size());
     const double growth = compounded(n * rules.accumulation);
     if (x.empty() || std::isinf(growth) || less(N(rules.huge / 2), magnitudes)) return std::nullopt;
-    return Centre{sum / N(n), magnitudes * N(8 * rules.unit * (1 + growth)) + widest + N(2 * n * rules.tiny)};
+    return Centre{sum / N(n),
+                  magnitudes * N(8 * rules.unit * (1 + growth)) + widest + N(2 * n * rules.tiny)};
   }
 
   static R inverse_root(const R& squares, const N& drift, size_t count, double eps, Rules rules) {
@@ -139,7 +142,8 @@ struct Rowwise {
     const R mean = R::between(squares.low / N(n), squares.high / N(n))
                        .widened(drift + N(2 * rules.tiny))
                        .widened_relatively(growth);
-    const R shifted = E::plus(R::between(max(mean.low, N(0)), mean.high), E::constant(eps, rules), rules);
+    const R shifted =
+        E::plus(R::between(max(mean.low, N(0)), mean.high), E::constant(eps, rules), rules);
     // A square root and a division may stand in for rsqrt.
     const R root = E::rsqrt(shifted, rules);
     return root.regular ? root.widened_relatively(4 * rules.unit) : R::anything();

@@ -85,7 +85,8 @@ struct Tally {
     // A tensor core also cuts each product short, and truncates once more at the end.
     const double additions = has_products ? terms + 1 : terms - 1;
     const double growth = compounded(additions * (accumulates ? rules.accumulation : rules.unit));
-    const double per_term = (has_products ? 2 : 0) * rules.unit + (rules.reorders ? 4 : 0) * rules.unit;
+    const double per_term =
+        (has_products ? 2 : 0) * rules.unit + (rules.reorders ? 4 : 0) * rules.unit;
     if (std::isinf(growth) || less(N(rules.huge), largest_partial * N(1 + growth + per_term))) {
       return Range<N>::anything();
     }

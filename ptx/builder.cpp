@@ -92,9 +92,8 @@ void Builder::decode_instruction(const Statement& statement) {
   const Site site = site_ = site_of(statement);
   const size_t first = program_.code.size();
   const size_t frames = frames_.size();
-  const std::string name = statement.name + join(statement.modifiers, "", [](const auto& word) {
-                             return "." + word;
-                           });
+  const std::string name =
+      statement.name + join(statement.modifiers, "", [](const auto& word) { return "." + word; });
   try {
     Decoder(*this, statement).decode();
   } catch (const Unsupported& reason) {
@@ -106,8 +105,8 @@ void Builder::decode_instruction(const Statement& statement) {
     op.flow = Flow::effect;
     op.run = stop_unsupported;
     op.variant = static_cast<uint32_t>(program_.unsupported.size());
-    program_.unsupported.push_back(
-        fmt::format("unsupported instruction {} at {}: {}", name, site.short_name(), reason.what()));
+    program_.unsupported.push_back(fmt::format("unsupported instruction {} at {}: {}", name,
+                                               site.short_name(), reason.what()));
   } catch (const InputError& error) {
     if (statement.name == "call") throw;
     throw InputError("{}:{}: {}: {}", module_.name, statement.ptx_line, name, error.what());
@@ -195,7 +194,8 @@ std::optional<Arg> Builder::find_register(const std::string& name) {
       declared = scope->declared.find(family_of(name));
       if (declared == scope->declared.end()) continue;
       const char* digits = name.c_str() + declared->first.size() - 2;
-      if (*digits == '\0' || std::strtoll(digits, nullptr, 10) >= declared->second->family) continue;
+      if (*digits == '\0' || std::strtoll(digits, nullptr, 10) >= declared->second->family)
+        continue;
     }
     const Variable& variable = *declared->second;
     if (variable.space != Space::reg) return std::nullopt;

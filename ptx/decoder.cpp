@@ -10,10 +10,9 @@ namespace {
 const OpcodeTable& opcodes() {
   static const OpcodeTable table = [] {
     OpcodeTable result;
-    for (const auto add :
-         {add_integer_opcodes, add_bit_opcodes, add_float_opcodes, add_comparison_opcodes,
-          add_conversion_opcodes, add_memory_opcodes, add_atomic_opcodes, add_collective_opcodes,
-          add_control_opcodes}) {
+    for (const auto add : {add_integer_opcodes, add_bit_opcodes, add_float_opcodes,
+                           add_comparison_opcodes, add_conversion_opcodes, add_memory_opcodes,
+                           add_atomic_opcodes, add_collective_opcodes, add_control_opcodes}) {
       add(result);
     }
     return result;
@@ -122,7 +121,8 @@ const Operand& Decoder::next_operand() {
 
 std::vector<Operand> Decoder::next_group() {
   const Operand& operand = next_operand();
-  if (operand.kind != Operand::Kind::vector && operand.kind != Operand::Kind::pair) return {operand};
+  if (operand.kind != Operand::Kind::vector && operand.kind != Operand::Kind::pair)
+    return {operand};
   if (operand.items.empty()) throw InputError("a vector is empty");
   return operand.items;
 }

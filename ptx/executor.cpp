@@ -121,8 +121,8 @@ Outcome Executor::run(const Launch& launch, std::span<Observer* const> observers
     if (!region.buffer || region.buffer->role != Buffer::Role::output) continue;
     const Tensor& given = region.buffer->slice->tensor;
     const auto& data = region.arena.data;
-    outcome.outputs[region.name] = {given.dtype, given.shape,
-                                    {data.begin(), data.end() - Arena::kSlack}};
+    outcome.outputs[region.name] = {
+        given.dtype, given.shape, {data.begin(), data.end() - Arena::kSlack}};
   }
   return outcome;
 }

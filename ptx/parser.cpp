@@ -209,7 +209,8 @@ class Parser {
         into.push_back({opens ? Kind::open_scope : Kind::close_scope});
       } else if (in_.at(dotted) && parse_space(in_.peek().text)) {
         for (Variable& variable : declaration()) {
-          into.push_back({.kind = Kind::variable, .variable = std::move(variable), .ptx_line = line});
+          into.push_back(
+              {.kind = Kind::variable, .variable = std::move(variable), .ptx_line = line});
         }
       } else if (in_.at(dotted)) {
         body_directive(into.back());

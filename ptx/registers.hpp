@@ -38,7 +38,9 @@ Mask lanes_where(Test&& test) {
   return mask;
 }
 
-inline uint64_t low_bits(int count) { return count >= 64 ? ~uint64_t{0} : (uint64_t{1} << count) - 1; }
+inline uint64_t low_bits(int count) {
+  return count >= 64 ? ~uint64_t{0} : (uint64_t{1} << count) - 1;
+}
 
 /// A warp's registers, and which of their bits are undefined. Bits of a lane above its register's
 /// width hold anything.

@@ -151,7 +151,8 @@ bool release_barriers(Block& block) {
     live += warp.live != 0 ? 1 : 0;
     const auto number = barrier_reached(warp);
     if (!number) continue;
-    if (static_cast<BarrierOp>(instruction_at(warp, warp.strands[0]).variant) == BarrierOp::arrive) {
+    if (static_cast<BarrierOp>(instruction_at(warp, warp.strands[0]).variant) ==
+        BarrierOp::arrive) {
       ++block.arrived[*number];
       resume(warp);
       released = true;

@@ -52,9 +52,8 @@ void spread_moved(const Instruction& op, Warp& warp, Mask mask) {
   Instruction shadow = op;
   for (size_t i = 0; i < op.data_inputs; ++i) {
     shadow.in[i] = Registers::scratch(i, op.in[i].bits);
-    for_each_lane(mask, [&](int lane) {
-      regs.set(shadow.in[i], lane, regs.undefined_bits(op.in[i], lane));
-    });
+    for_each_lane(
+        mask, [&](int lane) { regs.set(shadow.in[i], lane, regs.undefined_bits(op.in[i], lane)); });
   }
   for (size_t i = 0; i < op.outputs; ++i) {
     shadow.out[i] = Registers::scratch(op.data_inputs + i, op.out[i].bits);

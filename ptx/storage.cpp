@@ -67,7 +67,8 @@ Arg Builder::constant(uint64_t value, int bits) {
     entry->second = new_constant(bits);
     auto* bytes = reinterpret_cast<uint8_t*>(&program_.constants[entry->second.row]);
     const size_t width = bits == 64 ? 8 : 4;
-    for (size_t lane = 0; lane < kWarpSize; ++lane) std::memcpy(bytes + lane * width, &value, width);
+    for (size_t lane = 0; lane < kWarpSize; ++lane)
+      std::memcpy(bytes + lane * width, &value, width);
   }
   return entry->second;
 }

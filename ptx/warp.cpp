@@ -45,7 +45,8 @@ inline void compute(const Instruction& op, Warp& warp, Mask mask) {
 // An undefined guard leaves a computed result undefined. On anything else it is a use.
 Mask guarded_lanes(const Instruction& op, Warp& warp, Mask lanes) {
   const Mask undefined = warp.regs.undefined(op.guard) & lanes;
-  if (undefined != 0 && op.flow != Flow::compute) require_defined(op, warp, op.guard, lanes, "a branch");
+  if (undefined != 0 && op.flow != Flow::compute)
+    require_defined(op, warp, op.guard, lanes, "a branch");
   for_each_lane(undefined, [&](int lane) {
     for (size_t i = 0; i < op.outputs; ++i) {
       warp.regs.set_undefined_bits(op.out[i], lane, ~uint64_t{0}, warp.regs.origin(op.guard, lane));

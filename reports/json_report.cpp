@@ -22,7 +22,8 @@ Json to_json(const Finding& finding) {
     json["starts"][name] = slice.layout.start;
     json["strides"][name] = slice.layout.strides;
   }
-  if (!defect.site.file.empty()) json["source"] = {{"file", defect.site.file}, {"line", defect.site.line}};
+  if (!defect.site.file.empty())
+    json["source"] = {{"file", defect.site.file}, {"line", defect.site.line}};
   return json;
 }
 
@@ -42,9 +43,12 @@ Json to_json(const TargetResult& target) {
                {"dims_tried", Json::object()},
                {"outputs", Json::object()}};
   for (const Finding& finding : target.findings) json["findings"].push_back(to_json(finding));
-  for (const auto& [name, reach] : target.coverage.dims) json["dims_tried"][name] = {reach.low, reach.high};
+  for (const auto& [name, reach] : target.coverage.dims)
+    json["dims_tried"][name] = {reach.low, reach.high};
   for (const auto& [name, stats] : target.coverage.outputs) {
-    json["outputs"][name] = {{"elements", stats.elements}, {"unconstrained", stats.unconstrained}, {"discerning", stats.discerning}};
+    json["outputs"][name] = {{"elements", stats.elements},
+                             {"unconstrained", stats.unconstrained},
+                             {"discerning", stats.discerning}};
   }
   return json;
 }

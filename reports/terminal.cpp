@@ -18,7 +18,9 @@ std::string field(std::string_view name, std::string_view text) {
 
 std::string describe_site(const Site& site) {
   if (site.file.empty()) return site.thread;
-  const auto near = std::filesystem::path(site.file).lexically_proximate(std::filesystem::current_path()).string();
+  const auto near = std::filesystem::path(site.file)
+                        .lexically_proximate(std::filesystem::current_path())
+                        .string();
   return fmt::format("{}:{}{}{}", near.starts_with("..") ? site.file : near, site.line,
                      site.thread.empty() ? "" : ", ", site.thread);
 }
@@ -27,8 +29,10 @@ std::string describe_case(const Finding& finding) {
   std::vector<std::string> parts;
   if (!finding.test.dims.empty()) parts.push_back(describe(finding.test.dims));
   for (const auto& [name, slice] : finding.test.tensors) {
-    if (slice.layout.start != 0) parts.push_back(fmt::format("{} starts at element {}", name, slice.layout.start));
-    if (!slice.is_dense()) parts.push_back(fmt::format("{} has strides {}", name, bracketed(slice.layout.strides)));
+    if (slice.layout.start != 0)
+      parts.push_back(fmt::format("{} starts at element {}", name, slice.layout.start));
+    if (!slice.is_dense())
+      parts.push_back(fmt::format("{} has strides {}", name, bracketed(slice.layout.strides)));
   }
   const bool shrunk = finding.found_at != finding.test.dims;
   return join(parts) + (shrunk ? fmt::format(" (shrunk from {})", describe(finding.found_at)) : "");
@@ -45,20 +49,24 @@ std::string describe_values(const std::string& name, const Tensor& tensor) {
     return fmt::format("{} = [{}]", name, join(parts));
   }
   std::map<uint64_t, std::pair<int64_t, int64_t>> counts;  // How often, and one place.
-  for (int64_t i = 0; i < tensor.size(); ++i) counts[tensor.bits(i)] = {counts[tensor.bits(i)].first + 1, i};
-  const auto& [common, use] = *std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    counts[tensor.bits(i)] = {counts[tensor.bits(i)].first + 1, i};
+  const auto& [common, use] =
+      *std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
   for (int64_t i = 0; i < tensor.size() && std::ssize(parts) < kMaxShown / 2; ++i) {
     if (tensor.bits(i) == common) continue;
-    parts.push_back(fmt::format("{}{} = {}", name, bracketed(coordinates(tensor.shape, i)), show(i)));
+    parts.push_back(
+        fmt::format("{}{} = {}", name, bracketed(coordinates(tensor.shape, i)), show(i)));
   }
   const int64_t more = tensor.size() - use.first - std::ssize(parts);
-  return fmt::format("{} is all {}{}{}{}", name, show(use.second), parts.empty() ? "" : " but ", join(parts),
-                     more > 0 ? fmt::format(" and {} more", more) : "");
+  return fmt::format("{} is all {}{}{}{}", name, show(use.second), parts.empty() ? "" : " but ",
+                     join(parts), more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
 std::string format_finding(const Finding& finding, const std::string& rerun) {
   const Defect& defect = finding.defect;
-  std::string text = fmt::format("FAIL  {}  {}: {}\n", finding.target_name, defect.kind, defect.summary);
+  std::string text =
+      fmt::format("FAIL  {}  {}: {}\n", finding.target_name, defect.kind, defect.summary);
   text += field("at", describe_site(defect.site)) + field("case", describe_case(finding));
   std::vector<std::string> zeros;
   for (const auto& [name, slice] : finding.test.tensors) {
@@ -66,8 +74,10 @@ std::string format_finding(const Finding& finding, const std::string& rerun) {
     text += field("input", values);
     if (values.empty() && !slice.tensor.bytes.empty()) zeros.push_back(name);
   }
-  if (defect.kind == kinds::kWrongValue && !zeros.empty()) text += field("input", "zeros in " + join(zeros));
-  return text + field("also", join(finding.also_seen_as)) + field("hint", defect.hint) + field("rerun", rerun);
+  if (defect.kind == kinds::kWrongValue && !zeros.empty())
+    text += field("input", "zeros in " + join(zeros));
+  return text + field("also", join(finding.also_seen_as)) + field("hint", defect.hint) +
+         field("rerun", rerun);
 }
 
 std::string counted(int64_t count, std::string_view noun) {
@@ -77,13 +87,15 @@ std::string counted(int64_t count, std::string_view noun) {
 }  // namespace
 
 std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return std::iscntrl(c) && c != '\n' && c != '\t'; }, '?');
+  std::ranges::replace_if(
+      text, [](unsigned char c) { return std::iscntrl(c) && c != '\n' && c != '\t'; }, '?');
   return text;
 }
 
 std::string shell_word(const std::string& text) {
   const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) || std::string_view("_-./+:=@").find(static_cast<char>(c)) != std::string_view::npos;
+    return std::isalnum(c) ||
+           std::string_view("_-./+:=@").find(static_cast<char>(c)) != std::string_view::npos;
   };
   if (!text.empty() && std::ranges::all_of(text, is_plain)) return text;
   return "'" + join(text, "", [](char c) { return c == '\'' ? "'\\''" : std::string(1, c); }) + "'";
@@ -102,23 +114,27 @@ std::string format_progress(const TargetResult& result) {
                      counted(std::ssize(result.findings), "finding"));
 }
 
-std::string format_result(const TargetResult& result, const std::function<std::string(const Finding&)>& rerun) {
+std::string format_result(const TargetResult& result,
+                          const std::function<std::string(const Finding&)>& rerun) {
   std::string text;
   for (const Finding& finding : result.findings) text += format_finding(finding, rerun(finding));
   const Verdict verdict = result.verdict();
   std::string label = name_of(verdict);
   for (char& c : label) c = static_cast<char>(std::toupper(c));
-  text += fmt::format("{}  {}  {}{} in {:.1f} s", label, result.name,
-                      verdict == Verdict::fail ? counted(std::ssize(result.findings), "finding") + " from " : "",
-                      counted(result.coverage.cases, "case"), result.seconds);
+  text += fmt::format(
+      "{}  {}  {}{} in {:.1f} s", label, result.name,
+      verdict == Verdict::fail ? counted(std::ssize(result.findings), "finding") + " from " : "",
+      counted(result.coverage.cases, "case"), result.seconds);
   text += result.contract.empty() ? "\n" : fmt::format(", contract {}\n", result.contract);
   if (verdict == Verdict::pass) {
     text += field("tried", join(result.coverage.dims, ", ", [](const auto& entry) {
-      const auto [low, high] = entry.second;
-      return low == high ? fmt::format("{}={}", entry.first, low) : fmt::format("{}={}..{}", entry.first, low, high);
-    }));
+                    const auto [low, high] = entry.second;
+                    return low == high ? fmt::format("{}={}", entry.first, low)
+                                       : fmt::format("{}={}..{}", entry.first, low, high);
+                  }));
   }
-  for (const std::string& doubt : result.doubts) text += field(verdict == Verdict::fail ? "note" : "why", doubt);
+  for (const std::string& doubt : result.doubts)
+    text += field(verdict == Verdict::fail ? "note" : "why", doubt);
   for (const std::string& note : result.notes) text += field("note", note);
   return printable(text);
 }

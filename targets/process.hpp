@@ -59,6 +59,7 @@ struct CommandResult {
 };
 
 /// Runs a program with no shell.
-CommandResult run_command(const std::vector<std::string>& words, const std::filesystem::path& folder);
+CommandResult run_command(const std::vector<std::string>& words,
+                          const std::filesystem::path& folder);
 
 }  // namespace kerncheck

@@ -21,7 +21,8 @@ auto about(const TomlValue& value, Action&& action) {
 }
 
 Syntax formula(const TomlValue& value) {
-  if (value.kind == Kind::integer || value.kind == Kind::flag) return Syntax::of(value.integer_value);
+  if (value.kind == Kind::integer || value.kind == Kind::flag)
+    return Syntax::of(value.integer_value);
   if (value.kind == Kind::real) return Syntax::of(value.real_value);
   if (value.kind != Kind::text) value.fail("expected a number, or an expression in quotes");
   return about(value, [&] { return parse_expression(value.string_value); });
@@ -30,7 +31,8 @@ Syntax formula(const TomlValue& value) {
 Setting setting(const TomlValue& value) {
   Setting result{{.kind = Syntax::Kind::list}, "[...]", value.where()};
   if (value.kind == Kind::list) {
-    for (const TomlValue& field : value.children) result.value.children.push_back(setting(field).value);
+    for (const TomlValue& field : value.children)
+      result.value.children.push_back(setting(field).value);
   } else {
     result.value = formula(value);
     result.text = value.kind == Kind::text ? value.string_value : result.value.text;
@@ -46,7 +48,8 @@ const std::vector<TomlValue>& pair_of(const TomlValue& value) {
 }
 
 const std::vector<TomlValue>& named_entries(const TomlValue& table) {
-  if (table.entries().size() > kMaxEntries) table.fail(fmt::format("at most {} are allowed", kMaxEntries));
+  if (table.entries().size() > kMaxEntries)
+    table.fail(fmt::format("at most {} are allowed", kMaxEntries));
   for (const TomlValue& entry : table.children) {
     if (!is_identifier(entry.key)) entry.fail("a name is made of letters, digits and underscores");
   }
@@ -80,7 +83,8 @@ void read_layout(const TomlValue& value, TensorSpec& spec) {
     constexpr std::array<std::string_view, 3> kKinds{"contiguous", "rows", "any"};
     const auto* const kind = std::ranges::find(kKinds, strides->text());
     if (kind == kKinds.end()) {
-      strides->fail(fmt::format("unknown kind '{}'; the kinds are {}", strides->text(), join(kKinds)));
+      strides->fail(
+          fmt::format("unknown kind '{}'; the kinds are {}", strides->text(), join(kKinds)));
     }
     spec.strides = static_cast<StrideKind>(kind - kKinds.begin());
   }
@@ -119,7 +123,8 @@ TensorSpec read_tensor(const TomlValue& value) {
 
 std::vector<Setting> read_extent(const TomlValue& value) {
   if (value.kind != Kind::list) return {setting(value)};
-  if (value.children.empty() || value.children.size() > 3) value.fail("expected one to three sizes");
+  if (value.children.empty() || value.children.size() > 3)
+    value.fail("expected one to three sizes");
   std::vector<Setting> sizes;
   sizes.reserve(value.children.size());
   for (const TomlValue& size : value.children) sizes.push_back(setting(size));
@@ -169,12 +174,15 @@ Domain read_domain(const TomlValue& root) {
   domain.graph = parse_spec(spec.text(), scope);
   for (TensorSpec& tensor : domain.tensors) {
     tensor.assigned = domain.graph.outputs.contains(tensor.name);
-    tensor.read = tensor.init || domain.graph.reads(tensor.name) || !(tensor.assigned || tensor.scratch);
+    tensor.read =
+        tensor.init || domain.graph.reads(tensor.name) || !(tensor.assigned || tensor.scratch);
     if (tensor.assigned && tensor.scratch) {
-      throw InputError("{}: the spec assigns {}, so it cannot be scratch", tensor.where, tensor.name);
+      throw InputError("{}: the spec assigns {}, so it cannot be scratch", tensor.where,
+                       tensor.name);
     }
     if (!tensor.read && (tensor.range || tensor.finite)) {
-      throw InputError("{}: range and finite describe inputs, and {} is not one", tensor.where, tensor.name);
+      throw InputError("{}: range and finite describe inputs, and {} is not one", tensor.where,
+                       tensor.name);
     }
   }
   if (const TomlValue* contract = root.find("contract")) {
@@ -193,7 +201,8 @@ TargetFile read_target_file(const std::filesystem::path& path) {
   const TomlValue root = TomlValue::read(path, kMaxTargetFileMib);
   root.allow_keys({"spec", "contract", "dims", "tensors", "cuda"});
   const std::filesystem::path whole = weakly_canonical(absolute(path));
-  return {whole, path.stem().string(), read_domain(root), read_cuda(root.at("cuda"), whole.parent_path())};
+  return {whole, path.stem().string(), read_domain(root),
+          read_cuda(root.at("cuda"), whole.parent_path())};
 }
 
 }  // namespace kerncheck

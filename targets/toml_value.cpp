@@ -28,7 +28,8 @@ TomlValue convert(const toml::node& node, TomlValue value, int depth) {
     for (const auto& [key, child] : entries) {
       const std::string word(key->str());
       const std::string name = value.name.empty() ? word : value.name + '.' + word;
-      value.children.push_back(convert(*child, {.key = word, .name = name, .file = value.file}, depth + 1));
+      value.children.push_back(
+          convert(*child, {.key = word, .name = name, .file = value.file}, depth + 1));
     }
   } else if (const auto* list = node.as_array()) {
     value.kind = Kind::list;
@@ -61,7 +62,8 @@ TomlValue TomlValue::read(const std::filesystem::path& path, uintmax_t max_mib) 
   const std::string contents = read_file(path, max_mib);
   for (size_t dots = 0; const char c : contents) {
     dots = c == '\n' ? 0 : dots + (c == '.' ? 1 : 0);
-    if (dots > kMaxDotsInLine) throw InputError("{}: a line has over {} dots", path.string(), kMaxDotsInLine);
+    if (dots > kMaxDotsInLine)
+      throw InputError("{}: a line has over {} dots", path.string(), kMaxDotsInLine);
   }
   try {
     return convert(toml::parse(contents), {.file = path.string()}, 0);

@@ -21,8 +21,9 @@ std::string describe(const Access& access) {
   const int lane = first_lane(access.outside);
   const uint64_t address = access.addresses[lane];
   if (!access.region) {
-    report(access, lane, kinds::kOutOfBounds,
-           fmt::format("{} at {:#x}, which is in no tensor or variable", describe(access), address));
+    report(
+        access, lane, kinds::kOutOfBounds,
+        fmt::format("{} at {:#x}, which is in no tensor or variable", describe(access), address));
   }
   const Region& region = *access.region;
   const auto offset = static_cast<int64_t>(address - region.address);
@@ -33,10 +34,11 @@ std::string describe(const Access& access) {
   }
   const auto& symbols = access.warp.machine->program->symbols;
   const bool is_dynamic = !region.buffer && symbols[region.index].is_dynamic;
-  report(access, lane, kinds::kOutOfBounds,
-         fmt::format("{} at byte {} of {}{}, which has {}", describe(access), offset,
-                     region.space == Space::shared ? "shared " : "", region.name, region.span_bytes()),
-         is_dynamic ? "its size is `shared` in the target file" : "");
+  report(
+      access, lane, kinds::kOutOfBounds,
+      fmt::format("{} at byte {} of {}{}, which has {}", describe(access), offset,
+                  region.space == Space::shared ? "shared " : "", region.name, region.span_bytes()),
+      is_dynamic ? "its size is `shared` in the target file" : "");
 }
 
 [[noreturn]] void report_misaligned(const Access& access, int lane) {
@@ -46,8 +48,9 @@ std::string describe(const Access& access) {
   if (region.buffer && region.address % size != 0) {
     hint = fmt::format("if callers always align {}, declare align = {} on it", region.name, size);
   } else if (region.buffer && !region.buffer->slice->is_dense()) {
-    hint = fmt::format("if callers keep each row of {} aligned, declare stride_multiple_of = {} on it",
-                       region.name, size / region.element_bytes);
+    hint =
+        fmt::format("if callers keep each row of {} aligned, declare stride_multiple_of = {} on it",
+                    region.name, size / region.element_bytes);
   }
   report(access, lane, kinds::kMisaligned,
          fmt::format("{} at an address in {} that is {} mod {}", describe(access), region.name,
@@ -71,16 +74,17 @@ class AccessChecker : public Observer {
   void on_access(const Access& access) override {
     const auto low = static_cast<uint32_t>(access.bytes - 1);
     const Mask misaligned = access.lanes & lanes_where([&](int lane) {
-      return (static_cast<uint32_t>(access.addresses[lane]) & low) != 0;
-    });
+                              return (static_cast<uint32_t>(access.addresses[lane]) & low) != 0;
+                            });
     if (access.outside != 0) report_outside(access);
     if (misaligned != 0) report_misaligned(access, first_lane(misaligned));
     if (access.kind == Access::Kind::load) return;
     if (const Region& region = *access.region; region.read_only) {
       report(access, first_lane(access.lanes), kinds::kWriteToInput,
              fmt::format("{} to {}, which is only an input", describe(access), region.name),
-             region.buffer ? "if the kernel may change it, assign it in the spec or declare scratch = true"
-                           : "");
+             region.buffer
+                 ? "if the kernel may change it, assign it in the spec or declare scratch = true"
+                 : "");
     }
     if (access.inside != access.lanes) check_gaps(access);
   }

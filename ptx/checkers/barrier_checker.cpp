@@ -49,14 +49,16 @@ class BarrierChecker : public Observer {
 
   void on_collective(const Instruction& op, const Warp& warp, Mask lanes) override {
     const auto* members = warp.regs.lanes<Mask>(op.in[op.inputs - 1]);
-    const Mask strays = lanes & lanes_where([&](int lane) { return (members[lane] & kLaneBits[lane]) == 0; });
+    const Mask strays =
+        lanes & lanes_where([&](int lane) { return (members[lane] & kLaneBits[lane]) == 0; });
     if (strays == 0) return;
     report(warp, op.pc, strays,
            fmt::format("lane {} runs a warp operation whose mask {:#010x} leaves it out",
                        first_lane(strays), members[first_lane(strays)]));
   }
 
-  void on_barrier(const Block& block, std::span<const Arrival> arrivals, bool whole_block) override {
+  void on_barrier(const Block& block, std::span<const Arrival> arrivals,
+                  bool whole_block) override {
     const Arrival* leader = arrivals.data();
     for (const Arrival& other : arrivals) {
       // With a thread count, only each warp has to agree on the instruction.

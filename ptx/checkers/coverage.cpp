@@ -35,7 +35,8 @@ class Coverage : public Observer {
     lanes &= ~warp.regs.undefined(op.in[0]) & ~warp.regs.undefined(op.in[1]);
     if (lanes == 0) return;
     count(op, ((held & lanes) != 0 ? 1 : 0) + ((lanes & ~held) != 0 ? 2 : 0));
-    if (std::exchange(hinted_[op.pc], 1) != 0 || feedback_.comparisons.size() >= kMaxComparisons) return;
+    if (std::exchange(hinted_[op.pc], 1) != 0 || feedback_.comparisons.size() >= kMaxComparisons)
+      return;
     const auto operand = [&](size_t i) {
       const uint64_t bits = warp.regs.get(op.in[i], first_lane(lanes)) & low_bits(op.type.bits);
       const bool negative = !op.type.is_float() && bits >> (op.type.bits - 1) != 0;

@@ -9,7 +9,8 @@ namespace kerncheck::ptx {
 namespace {
 
 // The finding points at where the value came from, since that is the line to change.
-[[noreturn]] void report(const Machine& machine, Origin origin, const std::string& fate, Site used) {
+[[noreturn]] void report(const Machine& machine, Origin origin, const std::string& fate,
+                         Site used) {
   Defect defect{kinds::kUninitializedRead, "a variable that was never set", std::move(used)};
   if (origin.pc != Origin::kNone) {
     defect.summary = "a value shuffled from a lane that takes no part";

@@ -22,9 +22,10 @@ class TerminationChecker : public Observer {
   }
 
   void on_stall(const Block& block, uint64_t steps) override {
-    throw Halt{{kinds::kHang,
-                fmt::format("a block has not ended after {} million warp instructions", steps / 1'000'000),
-                running_site(block)}};
+    throw Halt{
+        {kinds::kHang,
+         fmt::format("a block has not ended after {} million warp instructions", steps / 1'000'000),
+         running_site(block)}};
   }
 };
 

@@ -22,10 +22,29 @@ Address::Address(Decoder& decoder, const Operand& operand) {
 }
 
 bool take_memory_modifiers(Decoder& decoder) {
-  decoder.ignore({"weak", "nc", "ca", "cs", "lu", "wb", "wt", "cta", "cluster", "gpu", "sys", "mmio",
-                  "L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last",
-                  "L1::no_allocate", "L2::evict_normal", "L2::evict_first", "L2::evict_last",
-                  "L2::64B", "L2::128B", "L2::256B"});
+  decoder.ignore({"weak",
+                  "nc",
+                  "ca",
+                  "cs",
+                  "lu",
+                  "wb",
+                  "wt",
+                  "cta",
+                  "cluster",
+                  "gpu",
+                  "sys",
+                  "mmio",
+                  "L1::evict_normal",
+                  "L1::evict_unchanged",
+                  "L1::evict_first",
+                  "L1::evict_last",
+                  "L1::no_allocate",
+                  "L2::evict_normal",
+                  "L2::evict_first",
+                  "L2::evict_last",
+                  "L2::64B",
+                  "L2::128B",
+                  "L2::256B"});
   return decoder.take_one({"volatile", "relaxed", "acquire", "release", "acq_rel", "cg", "cv"})
       .has_value();
 }
@@ -57,7 +76,8 @@ void store_bytes(const Access& access, Arena& arena, int lane, int skip, int cou
     const int64_t offset = byte_offset(access, lane, skip + byte);
     if (offset < 0) continue;
     arena.data[offset] = static_cast<uint8_t>(value.value >> (8 * byte));
-    arena.set_undefined_bits(offset, static_cast<uint8_t>(value.undefined >> (8 * byte)), value.origin);
+    arena.set_undefined_bits(offset, static_cast<uint8_t>(value.undefined >> (8 * byte)),
+                             value.origin);
   }
 }
 

@@ -46,9 +46,10 @@ inline void resolve(Access& access) {
     open &= open - 1;
     if (!run) continue;
     const uint64_t from = region.address + run->offset * region.element_bytes;
-    const Mask lanes = run->length == region.view.span()
-                           ? open | kLaneBits[first]
-                           : (open | kLaneBits[first]) & fits(from, run->length * region.element_bytes);
+    const Mask lanes =
+        run->length == region.view.span()
+            ? open | kLaneBits[first]
+            : (open | kLaneBits[first]) & fits(from, run->length * region.element_bytes);
     const auto shift =
         static_cast<uint32_t>(region.arena_offset + run->position * region.element_bytes - from);
     for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
@@ -83,9 +84,8 @@ void for_each_access(const Instruction& op, Warp& warp, Mask mask, Access::Kind 
     const uint64_t first = addresses[first_lane(mask)];
     const int window = first >> 32 != 0 ? kFarWindowBits : kNearWindowBits;
     Access access{op, warp, kind, bytes, addresses, warp.machine->memory.region_at(first)};
-    access.lanes = mask & lanes_where([&](int lane) {
-      return (addresses[lane] ^ first) >> window == 0;
-    });
+    access.lanes =
+        mask & lanes_where([&](int lane) { return (addresses[lane] ^ first) >> window == 0; });
     mask &= ~access.lanes;
     const Space space = access.region ? access.region->space : op.space;
     // A call's parameters live in local memory.

@@ -5,11 +5,24 @@
 namespace kerncheck::ptx {
 namespace {
 
-enum class Op : uint8_t { add, min, max, bit_and, bit_or, bit_xor, increment, decrement, exchange, compare };
+enum class Op : uint8_t {
+  add,
+  min,
+  max,
+  bit_and,
+  bit_or,
+  bit_xor,
+  increment,
+  decrement,
+  exchange,
+  compare
+};
 
 uint64_t add_floats(uint64_t a, uint64_t b, Type type, bool flushes) {
   const FloatFormat& format = format_of(type);
-  const auto flushed = [&](double value) { return flushes ? flush_subnormal(value, format) : value; };
+  const auto flushed = [&](double value) {
+    return flushes ? flush_subnormal(value, format) : value;
+  };
   uint64_t result = 0;
   for (int shift = 0; shift <= (type.packed ? 16 : 0); shift += 16) {
     const double sum = flushed(format.decode(a >> shift)) + flushed(format.decode(b >> shift));
@@ -52,7 +65,9 @@ void atomic(const Instruction& op, Warp& warp, Mask mask) {
   const auto move = [&](const Access& access, Arena& arena) {
     for_each_lane(access.lanes, [&](int lane) {
       const Loaded old = load_bytes(access, arena, lane, 0, bytes);
-      const auto input = [&](size_t i) { return regs.get(op.in[i], lane) & low_bits(op.type.bits); };
+      const auto input = [&](size_t i) {
+        return regs.get(op.in[i], lane) & low_bits(op.type.bits);
+      };
       Loaded next{combine(op, access.region->space, old.value, input(1), input(op.inputs - 1))};
       if (old.undefined != 0 && static_cast<Op>(op.variant) != Op::exchange) {
         next = {next.value, ~uint64_t{0}, old.origin};
@@ -73,7 +88,8 @@ void decode_atomic(Decoder& d) {
   const size_t which =
       d.require_one({"add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"});
   const Type type = d.take_type();
-  if (type.is_float() && static_cast<Op>(which) != Op::add) throw Unsupported("only .add takes floats");
+  if (type.is_float() && static_cast<Op>(which) != Op::add)
+    throw Unsupported("only .add takes floats");
   if (d.take_one({"v2", "v4", "v8"})) throw Unsupported("it works on a vector");
   const Space space = d.take_space();
   take_memory_modifiers(d);
@@ -94,7 +110,9 @@ void decode_atomic(Decoder& d) {
 }
 
 // Every store is seen at once, so a fence has nothing to do but to be known.
-void decode_fence(Decoder& d) { d.ignore({"sc", "acq_rel", "acquire", "release", "cta", "gl", "gpu", "sys"}); }
+void decode_fence(Decoder& d) {
+  d.ignore({"sc", "acq_rel", "acquire", "release", "cta", "gl", "gpu", "sys"});
+}
 
 }  // namespace
 

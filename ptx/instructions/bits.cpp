@@ -60,7 +60,8 @@ T extract_field(T a, uint32_t position, uint32_t length) {
 
 template <class W>
 W insert_field(W field, W into, uint32_t position, uint32_t length) {
-  const W place = shift_left(static_cast<W>(low_bits(static_cast<int>(length & 0xff))), position & 0xff);
+  const W place =
+      shift_left(static_cast<W>(low_bits(static_cast<int>(length & 0xff))), position & 0xff);
   return (into & ~place) | (shift_left(field, position & 0xff) & place);
 }
 
@@ -204,18 +205,21 @@ void add_bit_opcodes(OpcodeTable& table) {
   };
   table["shl"] = [](Decoder& d) {
     const Type type = d.take_type();
-    emit_steered(d, for_word(type, []<class W>(W) { return lanewise<shift_left<W>>(); }), type, 1, 1);
+    emit_steered(d, for_word(type, []<class W>(W) { return lanewise<shift_left<W>>(); }), type, 1,
+                 1);
   };
   table["shr"] = [](Decoder& d) {
     const Type type = d.take_type();
-    emit_steered(d, for_integer(type, []<class T>(T) { return lanewise<shift_right<T>>(); }), type, 1, 1);
+    emit_steered(d, for_integer(type, []<class T>(T) { return lanewise<shift_right<T>>(); }), type,
+                 1, 1);
   };
   table["shf"] = [](Decoder& d) {
     const size_t left = d.require_one({"r", "l"});
     const size_t clamps = d.require_one({"wrap", "clamp"});
     d.require_one({"b32"});
-    const std::array forms{lanewise<funnel_shift<false, false>>(), lanewise<funnel_shift<false, true>>(),
-                           lanewise<funnel_shift<true, false>>(), lanewise<funnel_shift<true, true>>()};
+    const std::array forms{
+        lanewise<funnel_shift<false, false>>(), lanewise<funnel_shift<false, true>>(),
+        lanewise<funnel_shift<true, false>>(), lanewise<funnel_shift<true, true>>()};
     emit_steered(d, forms[2 * left + clamps], kB32, 2, 1);
   };
   table["brev"] = [](Decoder& d) {
@@ -224,16 +228,19 @@ void add_bit_opcodes(OpcodeTable& table) {
   };
   table["bfe"] = [](Decoder& d) {
     const Type type = take_wide_type(d);
-    emit_steered(d, for_integer(type, []<class T>(T) { return Lanewise<extract_field<T>>::run; }), type, 1, 2);
+    emit_steered(d, for_integer(type, []<class T>(T) { return Lanewise<extract_field<T>>::run; }),
+                 type, 1, 2);
   };
   table["bfi"] = [](Decoder& d) {
     const Type type = take_wide_type(d);
-    emit_steered(d, for_word(type, []<class W>(W) { return Lanewise<insert_field<W>>::run; }), type, 2, 2);
+    emit_steered(d, for_word(type, []<class W>(W) { return Lanewise<insert_field<W>>::run; }), type,
+                 2, 2);
   };
   table["bmsk"] = [](Decoder& d) {
     const bool clamps = d.require_one({"wrap", "clamp"}) == 1;
     d.require_one({"b32"});
-    d.emit_uniform(clamps ? Lanewise<make_mask<true>>::run : Lanewise<make_mask<false>>::run, kB32, 2);
+    d.emit_uniform(clamps ? Lanewise<make_mask<true>>::run : Lanewise<make_mask<false>>::run, kB32,
+                   2);
   };
   table["prmt"] = [](Decoder& d) {
     d.require_one({"b32"});

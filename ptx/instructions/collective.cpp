@@ -36,8 +36,9 @@ void shuffle(const Instruction& op, Warp& warp, Mask mask) {
 
   // What comes from a lane that takes no part is undefined.
   const Mask sound = mask & ~regs.undefined(op.in[0]);
-  const Mask spoiled =
-      mask & lanes_where([&](int lane) { return ((sound & members[lane]) >> sources[lane] & 1) == 0; });
+  const Mask spoiled = mask & lanes_where([&](int lane) {
+                         return ((sound & members[lane]) >> sources[lane] & 1) == 0;
+                       });
   const Arg held = Registers::scratch(7, 32);
   for_each_lane(spoiled, [&](int lane) {
     const auto from = static_cast<int>(sources[lane]);
@@ -55,7 +56,8 @@ void shuffle(const Instruction& op, Warp& warp, Mask mask) {
 // Gives each lane `function(group, lane)`, where the group is the lanes that it runs with. With
 // `by_lane`, bit i of the result depends on lane i alone.
 template <class Function>
-void across_members(const Instruction& op, Warp& warp, Mask mask, bool by_lane, Function&& function) {
+void across_members(const Instruction& op, Warp& warp, Mask mask, bool by_lane,
+                    Function&& function) {
   Registers& regs = warp.regs;
   Lanes<uint32_t> results{};
   Lanes<Mask> spoilers{};
@@ -79,14 +81,16 @@ void vote(const Instruction& op, Warp& warp, Mask mask) {
   const Mask held = warp.regs.true_lanes(op.in[0]);
   across_members(op, warp, mask, op.variant == 3, [&](Mask group, int /*lane*/) {
     const Mask ayes = held & group;
-    return std::array<uint32_t, 4>{ayes == group, ayes != 0, ayes == 0 || ayes == group, ayes}[op.variant];
+    return std::array<uint32_t, 4>{ayes == group, ayes != 0, ayes == 0 || ayes == group,
+                                   ayes}[op.variant];
   });
 }
 
 void match(const Instruction& op, Warp& warp, Mask mask) {
   across_members(op, warp, mask, false, [&](Mask group, int lane) {
     const uint64_t own = warp.regs.get(op.in[0], lane);
-    const Mask same = group & lanes_where([&](int other) { return warp.regs.get(op.in[0], other) == own; });
+    const Mask same =
+        group & lanes_where([&](int other) { return warp.regs.get(op.in[0], other) == own; });
     return op.variant == 0 || same == group ? same : 0;
   });
 }
@@ -98,8 +102,12 @@ void reduce(const Instruction& op, Warp& warp, Mask mask) {
     uint32_t a = values[lane];
     for_each_lane(group & ~kLaneBits[lane], [&](int other) {
       const uint32_t b = values[other];
-      a = std::array{a + b, std::min(a ^ bias, b ^ bias) ^ bias, std::max(a ^ bias, b ^ bias) ^ bias,
-                     a & b, a | b, a ^ b}[op.variant];
+      a = std::array{a + b,
+                     std::min(a ^ bias, b ^ bias) ^ bias,
+                     std::max(a ^ bias, b ^ bias) ^ bias,
+                     a & b,
+                     a | b,
+                     a ^ b}[op.variant];
     });
     return a;
   });
@@ -147,10 +155,10 @@ void decode_barrier(Decoder& d) {
   std::vector<Operand> operands{d.next_operand()};
   while (d.has_operand()) operands.push_back(d.next_operand());
   const bool counted = operands.size() == (reduces ? 3 : 2);
-  Instruction& op = d.emit(nullptr, results,
-                           {d.source(operands[0], kB32),
-                            counted ? d.source(operands[1], kB32) : d.constant(0, kB32),
-                            reduces ? d.source(operands.back(), kPred) : d.constant(0, kPred)});
+  Instruction& op = d.emit(
+      nullptr, results,
+      {d.source(operands[0], kB32), counted ? d.source(operands[1], kB32) : d.constant(0, kB32),
+       reduces ? d.source(operands.back(), kPred) : d.constant(0, kPred)});
   op.flow = Flow::barrier;
   op.variant = static_cast<uint32_t>(kind);
   op.aligned = aligned;
@@ -179,7 +187,8 @@ void add_collective_opcodes(OpcodeTable& table) {
   };
   table["redux"] = [](Decoder& d) {
     const size_t which = d.require_one({"add", "min", "max", "and", "or", "xor"});
-    const Type type{d.require_one({"s32", "u32", "b32"}) == 0 ? Type::Kind::signed_int : Type::Kind::bits};
+    const Type type{d.require_one({"s32", "u32", "b32"}) == 0 ? Type::Kind::signed_int
+                                                              : Type::Kind::bits};
     emit_collective(d, reduce, which, {d.destination(kB32)}, {type});
   };
   table["activemask"] = [](Decoder& d) {

@@ -43,21 +43,27 @@ void classify(const Instruction& op, Warp& warp, Mask mask) {
   for_each_lane(mask, [&](int lane) {
     const double value = format.decode(warp.regs.get(op.in[0], lane));
     const bool subnormal = value != 0 && std::abs(value) < format.min_normal();
-    const std::array tests{std::isfinite(value), std::isinf(value), !std::isnan(value),
-                           std::isnan(value),    std::isfinite(value) && !subnormal, subnormal};
+    const std::array tests{std::isfinite(value),
+                           std::isinf(value),
+                           !std::isnan(value),
+                           std::isnan(value),
+                           std::isfinite(value) && !subnormal,
+                           subnormal};
     warp.regs.set(op.out[0], lane, tests[op.variant]);
   });
 }
 
 uint32_t take_relations(Decoder& d) {
-  constexpr std::array<uint32_t, 18> kSets{2, 5, 1, 3, 4, 6, 1, 3, 4, 6, 10, 13, 9, 11, 12, 14, 7, 8};
+  constexpr std::array<uint32_t, 18> kSets{2, 5,  1,  3, 4,  6,  1,  3, 4,
+                                           6, 10, 13, 9, 11, 12, 14, 7, 8};
   return kSets[d.require_one({"eq", "ne", "lt", "le", "gt", "ge", "lo", "ls", "hi", "hs", "equ",
                               "neu", "ltu", "leu", "gtu", "geu", "num", "nan"})];
 }
 
 void emit_compare(Decoder& d, uint32_t relations, Type type, Arg to, Arg a, Arg b) {
   Handler run = type.bits == 64 ? vectorized<compare<double>>() : vectorized<compare<float>>();
-  if (!type.is_float()) run = for_integer(type, []<class T>(T) { return vectorized<compare<T>>(); });
+  if (!type.is_float())
+    run = for_integer(type, []<class T>(T) { return vectorized<compare<T>>(); });
   Instruction& op = d.emit(run, {to}, {a, b});
   op.variant = relations;
   op.type = type;

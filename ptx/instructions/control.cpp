@@ -23,7 +23,8 @@ void fail_assertion(const Instruction& op, Warp& warp, Mask mask) {
     return offset < 0 ? 0 : arena_of(*region, warp).data[offset + lane_base(*region, warp, lane)];
   };
   uint64_t pointer = 0;
-  for (int i = 0; i < 8; ++i) pointer |= uint64_t{byte_at(warp.regs.get(op.in[0], lane) + i)} << (8 * i);
+  for (int i = 0; i < 8; ++i)
+    pointer |= uint64_t{byte_at(warp.regs.get(op.in[0], lane) + i)} << (8 * i);
   std::string text;
   while (text.size() < 200 && byte_at(pointer) != 0) text += static_cast<char>(byte_at(pointer++));
   stop(op, warp, lane, fmt::format("assertion failed: {}", text));

@@ -72,7 +72,8 @@ uint64_t float_to_integer(uint64_t bits, const Instruction& op) {
 
 uint64_t integer_to_float(uint64_t bits, const Instruction& op) {
   const __int128_t value = integer_source(bits, op.source_type);
-  if (op.source_type.bits < 64) return float_result(static_cast<double>(static_cast<int64_t>(value)), op);
+  if (op.source_type.bits < 64)
+    return float_result(static_cast<double>(static_cast<int64_t>(value)), op);
   const auto head = static_cast<double>(value);
   const auto tail = static_cast<double>(value - static_cast<__int128_t>(head));
   if (op.type.bits < 64) return float_result(round_to_odd(head, tail), op);

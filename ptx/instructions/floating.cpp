@@ -125,7 +125,8 @@ Forms forms_of(Decoder& d) {
       {"min.NaN", extreme_forms<false, true>()},
       {"max.NaN", extreme_forms<true, true>()},
   };
-  const auto found = table.find((d.opcode() == "mad" ? "fma" : d.opcode()) + (d.take("NaN") ? ".NaN" : ""));
+  const auto found =
+      table.find((d.opcode() == "mad" ? "fma" : d.opcode()) + (d.take("NaN") ? ".NaN" : ""));
   if (found == table.end()) throw Unsupported("it has no such floating-point form");
   Forms result = found->second;
   if (d.take_one({"approx", "full"}) == 0 && d.opcode() == "div") {
@@ -140,8 +141,8 @@ Handler flusher(Arg value) {
 
 void decode_halves(Decoder& d, Type type, const Forms& forms) {
   d.take("rn");
-  const uint32_t flags = (d.take("ftz") ? kFlush : 0) | (d.take("sat") ? kSaturate : 0) |
-                         (d.take("relu") ? kRelu : 0);
+  const uint32_t flags =
+      (d.take("ftz") ? kFlush : 0) | (d.take("sat") ? kSaturate : 0) | (d.take("relu") ? kRelu : 0);
   Instruction& op = d.emit_uniform(forms.half, type, forms.inputs);
   op.variant = flags;
   op.spread = spread_halves;

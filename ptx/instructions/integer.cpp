@@ -7,12 +7,12 @@ namespace kerncheck::ptx {
 namespace {
 
 template <class T>
-using Double = std::conditional_t<
-    std::is_signed_v<T>,
-    std::conditional_t<sizeof(T) == 8, __int128_t,
-                       std::conditional_t<sizeof(T) == 4, int64_t, int32_t>>,
-    std::conditional_t<sizeof(T) == 8, __uint128_t,
-                       std::conditional_t<sizeof(T) == 4, uint64_t, uint32_t>>>;
+using Double =
+    std::conditional_t<std::is_signed_v<T>,
+                       std::conditional_t<sizeof(T) == 8, __int128_t,
+                                          std::conditional_t<sizeof(T) == 4, int64_t, int32_t>>,
+                       std::conditional_t<sizeof(T) == 8, __uint128_t,
+                                          std::conditional_t<sizeof(T) == 4, uint64_t, uint32_t>>>;
 
 // clang-format off
 template <class W> W add(W a, W b) { return a + b; }
@@ -75,26 +75,32 @@ void emit_sum(Decoder& d, Type type, bool subtracts, Arg to, Arg a, Arg b) {
   const bool carries_in = d.opcode().ends_with('c');
   const bool carries_out = d.take("cc");
   if (!carries_in && !carries_out) {
-    d.emit(for_word(type, [&]<class W>(W) {
-      return subtracts ? lanewise<subtract<W>>() : lanewise<add<W>>();
-    }), {to}, {a, b});
+    d.emit(
+        for_word(type, [&]<class W>(
+                           W) { return subtracts ? lanewise<subtract<W>>() : lanewise<add<W>>(); }),
+        {to}, {a, b});
     return;
   }
   const std::vector inputs{a, b, carries_in ? d.builder().carry() : d.constant(0, kB32)};
   const Arg flag = d.temporary(kB32);
-  d.emit(for_word(type, [&]<class W>(W) {
-    return subtracts ? lanewise<borrow_of<W>>() : lanewise<carry_of<W>>();
-  }), {flag}, inputs);
-  d.emit(for_word(type, [&]<class W>(W) {
-    return subtracts ? lanewise<subtract_borrow<W>>() : lanewise<add_carry<W>>();
-  }), {to}, inputs);
+  d.emit(for_word(type,
+                  [&]<class W>(W) {
+                    return subtracts ? lanewise<borrow_of<W>>() : lanewise<carry_of<W>>();
+                  }),
+         {flag}, inputs);
+  d.emit(for_word(type,
+                  [&]<class W>(W) {
+                    return subtracts ? lanewise<subtract_borrow<W>>() : lanewise<add_carry<W>>();
+                  }),
+         {to}, inputs);
   if (carries_out) d.emit_resize(d.builder().carry(), flag, kB32);
 }
 
 void decode_sum(Decoder& d, Type type) {
   const bool subtracts = d.opcode().starts_with("sub");
   if (type == Type{Type::Kind::signed_int, 32} && d.take("sat")) {
-    d.emit_uniform(subtracts ? lanewise<add_saturating<-1>>() : lanewise<add_saturating<1>>(), type, 2);
+    d.emit_uniform(subtracts ? lanewise<add_saturating<-1>>() : lanewise<add_saturating<1>>(), type,
+                   2);
     return;
   }
   const Arg to = d.destination(type);
@@ -105,8 +111,11 @@ void decode_sum(Decoder& d, Type type) {
 Handler product_handler(Type type, size_t part, bool is_24_bit) {
   if (is_24_bit) {
     if (type.bits != 32 || part == 2) throw Unsupported("it has no such form");
-    if (part == 0) return type.is_signed() ? lanewise<multiply24<int32_t, 0>>() : lanewise<multiply24<uint32_t, 0>>();
-    return type.is_signed() ? lanewise<multiply24<int32_t, 16>>() : lanewise<multiply24<uint32_t, 16>>();
+    if (part == 0)
+      return type.is_signed() ? lanewise<multiply24<int32_t, 0>>()
+                              : lanewise<multiply24<uint32_t, 0>>();
+    return type.is_signed() ? lanewise<multiply24<int32_t, 16>>()
+                            : lanewise<multiply24<uint32_t, 16>>();
   }
   if (part == 0) return for_word(type, []<class W>(W) { return lanewise<multiply<W>>(); });
   return for_integer(type, [&]<class T>(T) -> Handler {
@@ -132,15 +141,21 @@ void decode_product(Decoder& d, Type type) {
 }
 
 void decode_quotient(Decoder& d, Type type) {
-  d.emit_uniform(for_integer(type, [&]<class T>(T) {
-    return d.opcode() == "rem" ? Lanewise<divide<T, true>>::run : Lanewise<divide<T, false>>::run;
-  }), type, 2);
+  d.emit_uniform(for_integer(type,
+                             [&]<class T>(T) {
+                               return d.opcode() == "rem" ? Lanewise<divide<T, true>>::run
+                                                          : Lanewise<divide<T, false>>::run;
+                             }),
+                 type, 2);
 }
 
 void decode_extreme(Decoder& d, Type type) {
-  d.emit_uniform(for_integer(type, [&]<class T>(T) {
-    return d.opcode() == "min" ? lanewise<minimum<T>>() : lanewise<maximum<T>>();
-  }), type, 2);
+  d.emit_uniform(for_integer(type,
+                             [&]<class T>(T) {
+                               return d.opcode() == "min" ? lanewise<minimum<T>>()
+                                                          : lanewise<maximum<T>>();
+                             }),
+                 type, 2);
 }
 
 void decode_absolute(Decoder& d, Type type) {

@@ -55,8 +55,9 @@ void store(const Instruction& op, Warp& warp, Mask mask) {
         if (undefined) std::memset(undefined + access.offsets[lane], 0, kSize);
       });
       for_each_lane(access.lanes & ~plain, [&](int lane) {
-        store_bytes(access, arena, lane, skip, kSize,
-                    {values[lane], regs.undefined_bits(op.in[i], lane), regs.origin(op.in[i], lane)});
+        store_bytes(
+            access, arena, lane, skip, kSize,
+            {values[lane], regs.undefined_bits(op.in[i], lane), regs.origin(op.in[i], lane)});
       });
     }
   };
@@ -81,7 +82,8 @@ std::vector<Operand> take_elements(Decoder& d, Type type) {
 }
 
 // A kernel's parameter is the same for every thread, so reading one needs no memory access.
-bool read_parameter(Decoder& d, const Operand& operand, const std::vector<Arg>& results, Type type) {
+bool read_parameter(Decoder& d, const Operand& operand, const std::vector<Arg>& results,
+                    Type type) {
   const Symbol* symbol =
       operand.items.size() == 1 ? d.builder().find_symbol(operand.items[0].text) : nullptr;
   if (!symbol || symbol->space != Space::param) return false;

@@ -20,7 +20,8 @@ const DTypeInfo* dtype_of(Kind kind, size_t size) {
   if (kind == Kind::other || kind == Kind::pointer) return nullptr;
   const auto types = all_dtypes();
   const auto found = std::ranges::find_if(types, [&](const DTypeInfo& type) {
-    return static_cast<size_t>(type.bits) == 8 * size && (type.format != nullptr) == (kind == Kind::ieee) &&
+    return static_cast<size_t>(type.bits) == 8 * size &&
+           (type.format != nullptr) == (kind == Kind::ieee) &&
            type.is_signed == (kind != Kind::unsigned_int);
   });
   return found == types.end() ? nullptr : &*found;
@@ -37,8 +38,9 @@ std::string describe(const ParameterType& type) {
 }
 
 bool is_null(const Syntax& value) {
-  return value.integer == 0 || (value.kind == Syntax::Kind::name &&
-                                (value.text == "null" || value.text == "nullptr" || value.text == "NULL"));
+  return value.integer == 0 ||
+         (value.kind == Syntax::Kind::name &&
+          (value.text == "null" || value.text == "nullptr" || value.text == "NULL"));
 }
 
 }  // namespace
@@ -47,18 +49,25 @@ Arguments::Arguments(const TargetFile& file, const std::vector<ParameterType>& t
                      const std::vector<size_t>& offsets) {
   const CudaSection& cuda = file.cuda;
   if (cuda.args.size() != types.size()) {
-    throw InputError("{}: args has {} argument(s), but the kernel {} takes {}: ({})", cuda.args_where,
-                     cuda.args.size(), cuda.kernel, types.size(), join(types, ", ", describe));
+    throw InputError("{}: args has {} argument(s), but the kernel {} takes {}: ({})",
+                     cuda.args_where, cuda.args.size(), cuda.kernel, types.size(),
+                     join(types, ", ", describe));
   }
-  if (offsets.size() != types.size()) throw Unsupported("the PTX does not keep each of the kernel's parameters");
+  if (offsets.size() != types.size())
+    throw Unsupported("the PTX does not keep each of the kernel's parameters");
   for (size_t i = 0; i < types.size(); ++i) {
     const Setting& arg = cuda.args[i];
-    add(file.domain, arg.value, fmt::format("{}: argument {} ({})", arg.where, i + 1, arg.text), types[i], offsets[i]);
+    add(file.domain, arg.value, fmt::format("{}: argument {} ({})", arg.where, i + 1, arg.text),
+        types[i], offsets[i]);
   }
   for (const TensorSpec& spec : file.domain.tensors) {
-    const auto passes = [&](const Scalar& scalar) { return scalar.is_tensor && scalar.formula.text == spec.name; };
-    if (std::ranges::count(buffers_, spec.name, &ptx::Buffer::name) == 0 && std::ranges::none_of(scalars_, passes)) {
-      throw InputError("{}: the tensor {} is not in args, so the kernel cannot see it", cuda.args_where, spec.name);
+    const auto passes = [&](const Scalar& scalar) {
+      return scalar.is_tensor && scalar.formula.text == spec.name;
+    };
+    if (std::ranges::count(buffers_, spec.name, &ptx::Buffer::name) == 0 &&
+        std::ranges::none_of(scalars_, passes)) {
+      throw InputError("{}: the tensor {} is not in args, so the kernel cannot see it",
+                       cuda.args_where, spec.name);
     }
   }
 }
@@ -70,7 +79,8 @@ void Arguments::add(const Domain& domain, const Syntax& value, const std::string
     for (size_t i = 0; i < type.fields.size(); ++i) {
       const ParameterType& field = type.fields[i];
       end = (end + field.align - 1) / field.align * field.align;
-      add(domain, value.children[i], fmt::format("{}, field {}", label, i + 1), field, offset + end);
+      add(domain, value.children[i], fmt::format("{}, field {}", label, i + 1), field,
+          offset + end);
       end += field.size;
     }
     if ((end + type.align - 1) / type.align * type.align != type.size) {
@@ -83,8 +93,8 @@ void Arguments::add(const Domain& domain, const Syntax& value, const std::string
     add_tensor(*tensor, label, type, offset);
   } else if (type.kind == Kind::pointer || (type.kind == Kind::raw && is_null(value))) {
     if (is_null(value)) return;
-    throw InputError("{}: the kernel takes {} there, so give \"null\" or one of the tensors {}", label,
-                     describe(type), join(domain.tensors, ", ", &TensorSpec::name));
+    throw InputError("{}: the kernel takes {} there, so give \"null\" or one of the tensors {}",
+                     label, describe(type), join(domain.tensors, ", ", &TensorSpec::name));
   } else if (!dtype_of(type.kind, type.size)) {
     throw InputError("{}: the kernel takes a struct there, so give a list of its fields", label);
   } else {
@@ -92,28 +102,36 @@ void Arguments::add(const Domain& domain, const Syntax& value, const std::string
   }
 }
 
-void Arguments::add_tensor(const TensorSpec& spec, const std::string& label, const ParameterType& type,
-                           size_t offset) {
+void Arguments::add_tensor(const TensorSpec& spec, const std::string& label,
+                           const ParameterType& type, size_t offset) {
   const DTypeInfo& own = info(spec.dtype);
-  if (own.bits == 4) throw Unsupported("{} is {}, and 4-bit tensors cannot be passed to a kernel", spec.name, own.name);
+  if (own.bits == 4)
+    throw Unsupported("{} is {}, and 4-bit tensors cannot be passed to a kernel", spec.name,
+                      own.name);
   const bool by_value = type.kind != Kind::pointer && (type.kind != Kind::raw || type.size != 8);
-  const DTypeInfo* taken = by_value ? dtype_of(type.kind, type.size) : dtype_of(type.pointee, type.pointee_size);
+  const DTypeInfo* taken =
+      by_value ? dtype_of(type.kind, type.size) : dtype_of(type.pointee, type.pointee_size);
   if (by_value && (!spec.shape.empty() || spec.assigned)) {
-    throw InputError("{}: {} is a tensor, but the kernel takes {} there", label, spec.name, describe(type));
+    throw InputError("{}: {} is a tensor, but the kernel takes {} there", label, spec.name,
+                     describe(type));
   }
   // Through a pointer to integers, bytes or vectors, a kernel may well mean something else.
-  const bool strict = by_value ? type.kind != Kind::raw || type.size != static_cast<size_t>(own.bytes())
-                               : taken && taken->format;
+  const bool strict = by_value
+                          ? type.kind != Kind::raw || type.size != static_cast<size_t>(own.bytes())
+                          : taken && taken->format;
   if (strict && taken != &own) {
-    throw InputError("{}: {} is declared {}, but the kernel takes {}", label, spec.name, own.name, describe(type));
+    throw InputError("{}: {} is declared {}, but the kernel takes {}", label, spec.name, own.name,
+                     describe(type));
   }
   if (by_value) {
     scalars_.push_back({{Syntax::Kind::name, spec.name}, label, type, offset, true});
     return;
   }
-  const auto index = static_cast<size_t>(std::ranges::find(buffers_, spec.name, &ptx::Buffer::name) - buffers_.begin());
+  const auto index = static_cast<size_t>(
+      std::ranges::find(buffers_, spec.name, &ptx::Buffer::name) - buffers_.begin());
   const Role unassigned = spec.scratch ? Role::scratch : Role::input;
-  if (index == buffers_.size()) buffers_.push_back({spec.name, spec.assigned ? Role::output : unassigned});
+  if (index == buffers_.size())
+    buffers_.push_back({spec.name, spec.assigned ? Role::output : unassigned});
   pointers_.push_back({offset, index});
 }
 

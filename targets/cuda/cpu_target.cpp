@@ -16,7 +16,10 @@ constexpr size_t kMaxDoubts = 5;
 class CpuTarget : public Target {
  public:
   CpuTarget(TargetFile file, Kernel kernel, std::string why_no_gpu)
-      : Target(std::move(file)), kernel_(std::move(kernel)), why_no_gpu_(std::move(why_no_gpu)), executor_(kernel_.program()) {
+      : Target(std::move(file)),
+        kernel_(std::move(kernel)),
+        why_no_gpu_(std::move(why_no_gpu)),
+        executor_(kernel_.program()) {
     add(ptx::make_access_checker());
     add(ptx::make_definedness_checker(writers_));
     add(ptx::make_barrier_checker());
@@ -38,7 +41,8 @@ class CpuTarget : public Target {
   [[nodiscard]] std::vector<std::string> doubts() const override {
     std::vector<std::string> distinct;
     for (const std::string& doubt : kernel_.program().unsupported) {
-      if (distinct.size() < kMaxDoubts && std::ranges::count(distinct, doubt) == 0) distinct.push_back(doubt);
+      if (distinct.size() < kMaxDoubts && std::ranges::count(distinct, doubt) == 0)
+        distinct.push_back(doubt);
     }
     return distinct;
   }
@@ -77,7 +81,8 @@ class CpuTarget : public Target {
 
 DeviceInfo cpu_device() {
   using namespace kinds;
-  return {"cpu", "the PTX executor",
+  return {"cpu",
+          "the PTX executor",
           {kWrongValue, kOutOfBounds, kMisaligned, kWriteToInput, kUnwrittenOutput,
            kUninitializedRead, kBarrierDivergence, kHang, kDeviceAssert, kInvalidLaunch},
           {"races", "ptxas and the hardware"}};

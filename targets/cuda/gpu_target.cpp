@@ -29,7 +29,9 @@ Defect fault(const Driver& driver, int status) {
 // The child's side.
 class Runner {
  public:
-  explicit Runner(const Kernel& kernel) : kernel_(kernel) { driver_.load(kernel.ptx(), kernel.entry()); }
+  explicit Runner(const Kernel& kernel) : kernel_(kernel) {
+    driver_.load(kernel.ptx(), kernel.entry());
+  }
 
   [[nodiscard]] bool ruined() const { return ruined_; }
 
@@ -47,11 +49,14 @@ class Runner {
   Outcome run_once(const ptx::Launch& launch, std::vector<GuardedBuffer>& buffers, size_t round) {
     buffers.resize(launch.buffers.size());
     std::vector<uint64_t> addresses(buffers.size());
-    for (size_t i = 0; i < buffers.size(); ++i) addresses[i] = buffers[i].upload(driver_, launch.buffers[i], 2 * i + round);
+    for (size_t i = 0; i < buffers.size(); ++i)
+      addresses[i] = buffers[i].upload(driver_, launch.buffers[i], 2 * i + round);
     std::vector<uint8_t> bytes = launch.parameters;
-    for (const auto& [offset, buffer] : launch.pointers) std::memcpy(&bytes[offset], &addresses[buffer], sizeof(uint64_t));
+    for (const auto& [offset, buffer] : launch.pointers)
+      std::memcpy(&bytes[offset], &addresses[buffer], sizeof(uint64_t));
     std::vector<void*> parameters;
-    for (const size_t offset : kernel_.program().parameter_offsets) parameters.push_back(&bytes[offset]);
+    for (const size_t offset : kernel_.program().parameter_offsets)
+      parameters.push_back(&bytes[offset]);
     if (const int status = driver_.run(launch, parameters); status != Driver::kSuccess) {
       ruined_ = true;
       return {.defect = fault(driver_, status)};
@@ -60,20 +65,24 @@ class Runner {
     for (size_t i = 0; i < buffers.size() && !outcome.defect; ++i) {
       Tensor contents;
       outcome.defect = buffers[i].download(driver_, launch.buffers[i], contents);
-      if (launch.buffers[i].role == ptx::Buffer::Role::output) outcome.outputs[launch.buffers[i].name] = std::move(contents);
+      if (launch.buffers[i].role == ptx::Buffer::Role::output)
+        outcome.outputs[launch.buffers[i].name] = std::move(contents);
     }
     return outcome;
   }
 
-  [[nodiscard]] std::optional<Defect> find_unwritten(const ptx::Launch& launch, const std::vector<GuardedBuffer>& latest) const {
+  [[nodiscard]] std::optional<Defect> find_unwritten(
+      const ptx::Launch& launch, const std::vector<GuardedBuffer>& latest) const {
     for (size_t i = 0; i < latest.size(); ++i) {
       const ptx::Buffer& buffer = launch.buffers[i];
       const Tensor& tensor = buffer.slice->tensor;
       for (int64_t at = 0; buffer.role == ptx::Buffer::Role::output && at < tensor.size(); ++at) {
         if (!buffers_[i].untouched(at) || !latest[i].untouched(at)) continue;
         return Defect{kinds::kUnwrittenOutput,
-                      fmt::format("{}{} was never written", buffer.name, bracketed(coordinates(tensor.shape, at))),
-                      {}, buffer.name};
+                      fmt::format("{}{} was never written", buffer.name,
+                                  bracketed(coordinates(tensor.shape, at))),
+                      {},
+                      buffer.name};
       }
     }
     return std::nullopt;
@@ -98,7 +107,8 @@ std::unique_ptr<Child> start_child(Body body) {
 
 Message await(Child& child) {
   std::optional<Message> reply = child.receive();
-  if (!reply) throw Unsupported("the process that drives the GPU ended with status {}", child.finish());
+  if (!reply)
+    throw Unsupported("the process that drives the GPU ended with status {}", child.finish());
   if (reply->kind == kRefusal) throw Unsupported("{}", reply->body);
   return std::move(*reply);
 }
@@ -133,7 +143,8 @@ class GpuTarget : public Target {
     const auto deadline = std::chrono::steady_clock::now() + limit;
     while (!child->wait(kCaseTime)) {
       if (std::chrono::steady_clock::now() < deadline) continue;
-      return {.defect = Defect{kinds::kHang, fmt::format("the kernel has not ended after {} ms", limit.count())}};
+      return {.defect = Defect{kinds::kHang,
+                               fmt::format("the kernel has not ended after {} ms", limit.count())}};
     }
     const Message reply = await(*child);
     if (reply.kind == kOutcome) child_ = std::move(child);
@@ -172,7 +183,8 @@ Gpu find_gpu() {
 
 DeviceInfo gpu_device(const Gpu& gpu) {
   using namespace kinds;
-  return {"gpu", gpu.name,
+  return {"gpu",
+          gpu.name,
           {kWrongValue, "out-of-bounds stores", kMisaligned, kWriteToInput, kUnwrittenOutput, kHang,
            kDeviceAssert, kInvalidLaunch, kCrash},
           {"races", "out-of-bounds loads whose value is dropped", kUninitializedRead,

@@ -15,7 +15,8 @@ uint64_t GuardedBuffer::upload(const Driver& driver, const ptx::Buffer& buffer, 
   const int64_t width = info(tensor.dtype).bytes();
   const int64_t start = buffer.slice->layout.start * width;
   // One guard on each side, and room to round the buffer's own start up to a whole guard.
-  if (const int64_t needed = start + buffer.slice->view().span() * width + 3 * kGuardBytes; needed > capacity_) {
+  if (const int64_t needed = start + buffer.slice->view().span() * width + 3 * kGuardBytes;
+      needed > capacity_) {
     if (std::exchange(capacity_, 0) > 0) driver.release(allocation_);
     allocation_ = driver.allocate(needed);
     capacity_ = needed;
@@ -29,7 +30,8 @@ uint64_t GuardedBuffer::upload(const Driver& driver, const ptx::Buffer& buffer, 
   std::ranges::sort(order, {}, [&](int64_t position) { return offsets_[position]; });
   windows_.assign(1, {-kGuardBytes});
   for (int64_t previous = 0; const int64_t position : order) {
-    if (offsets_[position] - previous >= 2 * kGuardBytes + width) windows_.push_back({offsets_[position] - kGuardBytes});
+    if (offsets_[position] - previous >= 2 * kGuardBytes + width)
+      windows_.push_back({offsets_[position] - kGuardBytes});
     windows_.back().positions.push_back(position);
     previous = offsets_[position];
   }
@@ -42,14 +44,16 @@ uint64_t GuardedBuffer::upload(const Driver& driver, const ptx::Buffer& buffer, 
     for (size_t i = 0; i < window.bytes.size(); ++i) window.bytes[i] = pattern[i % 2];
     for (const int64_t position : window.positions) {
       if (tensor.bytes.empty()) break;
-      std::memcpy(&window.bytes[offsets_[position] - window.offset], &tensor.bytes[position * width], width);
+      std::memcpy(&window.bytes[offsets_[position] - window.offset],
+                  &tensor.bytes[position * width], width);
     }
     driver.upload(first_ + window.offset, window.bytes);
   }
   return first_;
 }
 
-std::optional<Defect> GuardedBuffer::download(const Driver& driver, const ptx::Buffer& buffer, Tensor& contents) {
+std::optional<Defect> GuardedBuffer::download(const Driver& driver, const ptx::Buffer& buffer,
+                                              Tensor& contents) {
   const Tensor& given = buffer.slice->tensor;
   const int64_t width = info(given.dtype).bytes();
   contents = Tensor::zeros(given.dtype, given.shape);
@@ -59,19 +63,23 @@ std::optional<Defect> GuardedBuffer::download(const Driver& driver, const ptx::B
     driver.download(now, first_ + window.offset);
     for (const int64_t position : window.positions) {
       const int64_t at = offsets_[position] - window.offset;
-      untouched_[position] = given.bytes.empty() && std::memcmp(&now[at], &window.bytes[at], width) == 0;
+      untouched_[position] =
+          given.bytes.empty() && std::memcmp(&now[at], &window.bytes[at], width) == 0;
       std::memcpy(&contents.bytes[position * width], &now[at], width);
       std::memcpy(&now[at], &window.bytes[at], width);
     }
     if (const auto changed = std::ranges::mismatch(now, window.bytes).in1; changed != now.end()) {
       const int64_t element = window.offset / width + (changed - now.begin()) / width;
       return Defect{kinds::kOutOfBounds,
-                    fmt::format("a store at element {} from the start of {} is not inside it", element, buffer.name),
-                    {}, buffer.name};
+                    fmt::format("a store at element {} from the start of {} is not inside it",
+                                element, buffer.name),
+                    {},
+                    buffer.name};
     }
   }
   if (buffer.role != ptx::Buffer::Role::input || contents == given) return std::nullopt;
-  return Defect{kinds::kWriteToInput, buffer.name + " is only an input, but has changed", {}, buffer.name};
+  return Defect{
+      kinds::kWriteToInput, buffer.name + " is only an input, but has changed", {}, buffer.name};
 }
 
 }  // namespace kerncheck::cuda

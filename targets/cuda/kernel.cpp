@@ -17,18 +17,21 @@ constexpr ptx::Dim3 kMaxBlock{1024, 1024, 64};
 
 ptx::Program load(const TargetFile& file, const Compiled& compiled) {
   std::string toolkit = "/usr/local/cuda";
-  if (file.cuda.source.extension() != ".ptx") toolkit = find_nvcc().parent_path().parent_path() / "";
+  if (file.cuda.source.extension() != ".ptx")
+    toolkit = find_nvcc().parent_path().parent_path() / "";
   std::map<std::string, bool> known;
   const auto is_library = [&](const std::string& name) {
     const auto [entry, is_new] = known.try_emplace(name);
     if (is_new) {
       std::error_code ignored;
       const std::string path = std::filesystem::weakly_canonical(name, ignored);
-      entry->second = path != file.cuda.source && (path.starts_with(toolkit) || path.starts_with("/usr/include/"));
+      entry->second = path != file.cuda.source &&
+                      (path.starts_with(toolkit) || path.starts_with("/usr/include/"));
     }
     return entry->second;
   };
-  return ptx::load_program(compiled.module, compiled.module.functions.at(compiled.entry), is_library);
+  return ptx::load_program(compiled.module, compiled.module.functions.at(compiled.entry),
+                           is_library);
 }
 
 int64_t evaluate(const Setting& setting, const char* key, const Case& test) {
@@ -53,21 +56,26 @@ Kernel::Kernel(const TargetFile& file, Compiled compiled)
       ptx_(std::move(compiled.ptx)),
       entry_(compiled.entry),
       required_block_(compiled.module.functions.at(entry_).required_block),
-      max_threads_(std::min(compiled.module.functions.at(entry_).max_threads.value_or(kMaxBlockThreads), kMaxBlockThreads)),
+      max_threads_(
+          std::min(compiled.module.functions.at(entry_).max_threads.value_or(kMaxBlockThreads),
+                   kMaxBlockThreads)),
       program_(load(file, compiled)),
       arguments_(file, compiled.parameters, program_.parameter_offsets) {}
 
 ptx::Launch Kernel::geometry(const Case& test) const {
   ptx::Launch launch;
-  for (size_t i = 0; i < settings_.grid.size(); ++i) launch.grid[i] = evaluate(settings_.grid[i], "grid", test);
-  for (size_t i = 0; i < settings_.block.size(); ++i) launch.block[i] = evaluate(settings_.block[i], "block", test);
+  for (size_t i = 0; i < settings_.grid.size(); ++i)
+    launch.grid[i] = evaluate(settings_.grid[i], "grid", test);
+  for (size_t i = 0; i < settings_.block.size(); ++i)
+    launch.block[i] = evaluate(settings_.block[i], "block", test);
   launch.dynamic_shared = evaluate(settings_.shared, "shared", test);
   return launch;
 }
 
 std::optional<std::string> Kernel::refuse(const Case& test) const {
   const ptx::Launch launch = geometry(test);
-  if (!check(launch) && element_count({ptx::volume(launch.grid), ptx::volume(launch.block)}) > kMaxThreads) {
+  if (!check(launch) &&
+      element_count({ptx::volume(launch.grid), ptx::volume(launch.block)}) > kMaxThreads) {
     return fmt::format("a launch may have at most {} threads", kMaxThreads);
   }
   return arguments_.refuse(test);
@@ -84,23 +92,33 @@ std::optional<Defect> Kernel::check(const ptx::Launch& launch) const {
   const auto invalid = [](const Setting& setting, std::string summary) {
     const size_t colon = setting.where.rfind(':');
     Site site;
-    if (colon != std::string::npos) site = {setting.where.substr(0, colon), std::stoi(setting.where.substr(colon + 1))};
+    if (colon != std::string::npos)
+      site = {setting.where.substr(0, colon), std::stoi(setting.where.substr(colon + 1))};
     return Defect{kinds::kInvalidLaunch, std::move(summary), site, "",
                   "if callers never launch this, narrow the dimensions"};
   };
   if (exceeds(launch.grid, kMaxGrid, 0)) {
-    return invalid(settings_.grid[0], fmt::format("the grid ({}) is outside the limit ({})", join(launch.grid), join(kMaxGrid)));
+    return invalid(settings_.grid[0], fmt::format("the grid ({}) is outside the limit ({})",
+                                                  join(launch.grid), join(kMaxGrid)));
   }
   if (ptx::volume(launch.grid) == 0) return std::nullopt;
   if (exceeds(launch.block, kMaxBlock, 1) || ptx::volume(launch.block) > max_threads_) {
-    return invalid(settings_.block[0], fmt::format("the block is ({}), and the kernel takes 1 to {} threads, at most 64 deep", join(launch.block), max_threads_));
+    return invalid(
+        settings_.block[0],
+        fmt::format("the block is ({}), and the kernel takes 1 to {} threads, at most 64 deep",
+                    join(launch.block), max_threads_));
   }
   if (required_block_ && launch.block != *required_block_) {
-    return invalid(settings_.block[0], fmt::format("the block is ({}), and the kernel requires ({})", join(launch.block), join(*required_block_)));
+    return invalid(settings_.block[0],
+                   fmt::format("the block is ({}), and the kernel requires ({})",
+                               join(launch.block), join(*required_block_)));
   }
-  if (launch.dynamic_shared < 0 || launch.dynamic_shared > kMaxSharedBytes - program_.shared_bytes) {
-    return invalid(settings_.shared, fmt::format("{} bytes of dynamic and {} of static shared memory do not fit the limit of {}",
-                                                 launch.dynamic_shared, program_.shared_bytes, kMaxSharedBytes));
+  if (launch.dynamic_shared < 0 ||
+      launch.dynamic_shared > kMaxSharedBytes - program_.shared_bytes) {
+    return invalid(
+        settings_.shared,
+        fmt::format("{} bytes of dynamic and {} of static shared memory do not fit the limit of {}",
+                    launch.dynamic_shared, program_.shared_bytes, kMaxSharedBytes));
   }
   return std::nullopt;
 }

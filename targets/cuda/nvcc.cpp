@@ -24,8 +24,10 @@ std::string environment(const char* name) {
 }
 
 fs::path cache_folder() {
-  if (const auto cache = environment("XDG_CACHE_HOME"); !cache.empty()) return fs::path(cache) / "kerncheck";
-  if (const auto home = environment("HOME"); !home.empty()) return fs::path(home) / ".cache/kerncheck";
+  if (const auto cache = environment("XDG_CACHE_HOME"); !cache.empty())
+    return fs::path(cache) / "kerncheck";
+  if (const auto home = environment("HOME"); !home.empty())
+    return fs::path(home) / ".cache/kerncheck";
   return fs::temp_directory_path() / fmt::format("kerncheck-{}", getuid());
 }
 
@@ -103,18 +105,20 @@ Compilation compile(const std::string& text, const std::vector<std::string>& fla
   const fs::path nvcc = find_nvcc();
   std::vector<std::string> command{nvcc, "-ptx", "-lineinfo"};
   command.insert(command.end(), flags.begin(), flags.end());
-  const std::string key = fmt::format(
-      "{}\n{}\n{}\n{} {}\n{}", text, join(command, "\n"), folder.string(), file_size(nvcc),
-      last_write_time(nvcc).time_since_epoch().count(),
-      join(std::array{"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"},
-           "\n", environment));
+  const std::string key =
+      fmt::format("{}\n{}\n{}\n{} {}\n{}", text, join(command, "\n"), folder.string(),
+                  file_size(nvcc), last_write_time(nvcc).time_since_epoch().count(),
+                  join(std::array{"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH",
+                                  "CPLUS_INCLUDE_PATH"},
+                       "\n", environment));
   const fs::path entry = cache_folder() / fmt::format("{:016x}.ptx", stable_hash(key));
   if (auto ptx = read_entry(entry)) return {std::move(*ptx)};
 
   const ScratchFolder scratch;
   const fs::path source = scratch.path / "kerncheck_probe.cu";
   write_file(source, text);
-  command.insert(command.end(), {source, "-o", scratch.path / "out.ptx", "-MD", "-MF", scratch.path / "out.d"});
+  command.insert(command.end(),
+                 {source, "-o", scratch.path / "out.ptx", "-MD", "-MF", scratch.path / "out.d"});
   const CommandResult result = run_command(command, folder);
   if (result.status > 128) throw Unsupported("nvcc was stopped by signal {}", result.status - 128);
   if (result.status != 0) return {"", result.output};

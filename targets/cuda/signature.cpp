@@ -68,7 +68,8 @@ std::string field_probes(const std::string& owner, const std::vector<Syntax>& ar
     fields.reserve(args[i].children.size());
     for (size_t j = 0; j < args[i].children.size(); ++j) fields.push_back(fmt::format("f{}", j));
     text += fmt::format(
-        "namespace kerncheck_probe {{ __host__ __device__ inline auto split_{0}(nth<{1}, {2}>::type& "
+        "namespace kerncheck_probe {{ __host__ __device__ inline auto split_{0}(nth<{1}, "
+        "{2}>::type& "
         "s) {{ auto& [{3}] = s; return list<decltype({4})>{{}}; }}\n"
         "using {0} = decltype(split_{0}(std::declval<nth<{1}, {2}>::type&>())); }}\n",
         name, i, owner, join(fields), join(fields, "), decltype("));
@@ -88,7 +89,8 @@ std::string probe(const CudaSection& cuda, const std::vector<Syntax>& args) {
       "extern \"C\" {{ __device__ void* kerncheck_entry = (void*)&{2}; }}\n"
       "namespace kerncheck_probe {{ using types = kerncheck_parameters; }}\n{3}"
       "#line 1 \"kerncheck-args\"\n{4}",
-      include_line(cuda), kTraits, cuda.kernel, describe_list("types"), field_probes("types", args));
+      include_line(cuda), kTraits, cuda.kernel, describe_list("types"),
+      field_probes("types", args));
 }
 
 const ptx::Variable& constant_named(const ptx::Module& module, const std::string& name) {
@@ -121,7 +123,8 @@ std::vector<ParameterType> read_types(const ptx::Module& module, const std::stri
 std::string source_name(const std::string& entry) {
   std::string name = ptx::demangle(entry);
   constexpr std::string_view kAnonymous = "(anonymous namespace)::";
-  for (size_t at = 0; (at = name.find(kAnonymous)) != std::string::npos;) name.erase(at, kAnonymous.size());
+  for (size_t at = 0; (at = name.find(kAnonymous)) != std::string::npos;)
+    name.erase(at, kAnonymous.size());
   if (name.starts_with("void ")) name.erase(0, 5);
   return name.substr(0, name.rfind('('));
 }
@@ -148,23 +151,29 @@ std::string list_kernels(const ptx::Module& module) {
   }
   const std::string cause = first.substr(std::min(first.find("error"), first.size()));
   if (first.starts_with("kerncheck-args")) {
-    throw InputError("{}: a list in args must stand where the kernel takes a struct, and hold one "
-                     "value for each field (nvcc: {})", cuda.args_where, cause);
+    throw InputError(
+        "{}: a list in args must stand where the kernel takes a struct, and hold one "
+        "value for each field (nvcc: {})",
+        cuda.args_where, cause);
   }
   if (first.starts_with("kerncheck-kernel")) {
     const Compilation alone = compile(include_line(cuda), flags, file.path.parent_path());
-    throw InputError("{}: {} has no kernel '{}'; {}. A template needs its arguments, as in name<float, 4> (nvcc: {})",
-                     cuda.kernel_where, source, cuda.kernel,
-                     list_kernels(ptx::parse_module(alone.ptx, source)), cause);
+    throw InputError(
+        "{}: {} has no kernel '{}'; {}. A template needs its arguments, as in name<float, 4> "
+        "(nvcc: {})",
+        cuda.kernel_where, source, cuda.kernel, list_kernels(ptx::parse_module(alone.ptx, source)),
+        cause);
   }
-  throw InputError("{} does not compile:\n{}", cuda.source.string(),
-                   diagnostics.substr(0, std::min<size_t>(diagnostics.find_last_not_of('\n') + 1, 4000)));
+  throw InputError(
+      "{} does not compile:\n{}", cuda.source.string(),
+      diagnostics.substr(0, std::min<size_t>(diagnostics.find_last_not_of('\n') + 1, 4000)));
 }
 
 Compiled from_cuda(const TargetFile& file) {
   const CudaSection& cuda = file.cuda;
   if (cuda.source.string().find_first_of("\"\n") != std::string::npos) {
-    throw InputError("nvcc cannot include {}, whose path has a quote or a line break", cuda.source.string());
+    throw InputError("nvcc cannot include {}, whose path has a quote or a line break",
+                     cuda.source.string());
   }
   if (cuda.kernel.empty() || cuda.kernel.find_first_of(";{}#\"\n") != std::string::npos) {
     throw InputError("{}: '{}' is not a kernel's name", cuda.kernel_where, cuda.kernel);
@@ -180,7 +189,8 @@ Compiled from_cuda(const TargetFile& file) {
   Compiled compiled{.module = ptx::parse_module(result.ptx, cuda.source.stem().string() + ".ptx")};
   const auto& address = constant_named(compiled.module, "kerncheck_entry").initial;
   const auto entry = compiled.module.functions.find(address.empty() ? "" : address[0].text);
-  if (entry == compiled.module.functions.end() || !entry->second.is_entry || entry->second.body.empty()) {
+  if (entry == compiled.module.functions.end() || !entry->second.is_entry ||
+      entry->second.body.empty()) {
     throw InputError("{}: '{}' is not a __global__ function defined in {}; {}", cuda.kernel_where,
                      cuda.kernel, cuda.source.filename().string(), list_kernels(compiled.module));
   }
@@ -210,8 +220,8 @@ Compiled from_ptx(const CudaSection& cuda) {
     compiled.entry = name;
     for (const ptx::Variable& parameter : function.parameters) {
       const Kind scalar = parameter.type && parameter.type->is_float() ? Kind::ieee : Kind::raw;
-      compiled.parameters.push_back({parameter.elements == 1 ? scalar : Kind::other,
-                                     static_cast<size_t>(parameter.bytes())});
+      compiled.parameters.push_back(
+          {parameter.elements == 1 ? scalar : Kind::other, static_cast<size_t>(parameter.bytes())});
     }
   }
   if (compiled.entry.empty()) {

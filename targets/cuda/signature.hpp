@@ -12,7 +12,16 @@ namespace kerncheck::cuda {
 /// The type of a kernel's parameter, or of a field of one.
 struct ParameterType {
   /// `raw` is an integer or a pointer, where only the PTX is known and it does not say which.
-  enum class Kind : uint8_t { other, signed_int, unsigned_int, boolean, ieee, bfloat, pointer, raw };
+  enum class Kind : uint8_t {
+    other,
+    signed_int,
+    unsigned_int,
+    boolean,
+    ieee,
+    bfloat,
+    pointer,
+    raw
+  };
 
   Kind kind = Kind::other;
   size_t size = 0;
