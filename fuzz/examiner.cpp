@@ -7,7 +7,7 @@
 namespace kerncheck {
 namespace {
 
-constexpr int kConfirmingPatience = 32;
+constexpr int kConfirmingPatience = 16;
 constexpr int kMaxPatience = 1 << 16;
 
 const Contract& contract_of(const Domain& domain, const Setup& setup) {

@@ -138,23 +138,34 @@ bool Search::investigate(Finding raw, const Simplify& simplify) {
                       describe(raw.found_at), signature, raw.defect.summary);
   }
   signatures_.insert(signature);
-  const auto twin = std::ranges::find_if(
-      findings_, [&](const Finding& known) { return same_cause(known, *finding); });
-  if (twin == findings_.end()) {
-    parent_.send(kFinding, pack(findings_.emplace_back(std::move(*finding))));
-  } else {
-    // An access out of bounds says more than what came of it.
-    if (finding->defect.kind == kinds::kOutOfBounds) {
-      std::swap(*twin, *finding);
-      twin->also_seen_as = finding->also_seen_as;
-    }
-    twin->also_seen_as.push_back(finding->defect.signature());
-    parent_.send(kFinding, pack(*twin));
-    parent_.send(kWithdrawn, finding->defect.signature());
+  if (finding->defect.kind == kinds::kWrongValue) {
+    auto cause = with_gaps(examiner_, *finding);
+    if (cause) cause = triage(examiner_, *cause, interrupted);
+    if (cause) finding = std::move(cause);
   }
+  keep(std::move(*finding));
   if (is_hang) ++coverage_.cases;
   if (plan_.fail_fast) conclude();
   return true;
+}
+
+void Search::keep(Finding finding) {
+  signatures_.insert(finding.defect.signature());
+  auto kept = std::ranges::find_if(
+      findings_, [&](const Finding& known) { return same_cause(known, finding); });
+  if (kept == findings_.end()) {
+    kept = findings_.insert(kept, std::move(finding));
+  } else {
+    // An access out of bounds says more than what came of it.
+    if (finding.defect.kind == kinds::kOutOfBounds) std::swap(*kept, finding);
+    std::set symptoms(kept->also_seen_as.begin(), kept->also_seen_as.end());
+    symptoms.insert(finding.also_seen_as.begin(), finding.also_seen_as.end());
+    symptoms.insert(finding.defect.signature());
+    symptoms.erase(kept->defect.signature());
+    kept->also_seen_as.assign(symptoms.begin(), symptoms.end());
+  }
+  parent_.send(kFinding, pack(*kept));
+  for (const std::string& symptom : kept->also_seen_as) parent_.send(kWithdrawn, symptom);
 }
 
 void Search::report_progress() {

@@ -46,6 +46,7 @@ class Search {
   void examine(const Case& test, const Simplify& simplify = {});
   // Returns false if a suspected hang was only a slow case.
   bool investigate(Finding raw, const Simplify& simplify);
+  void keep(Finding finding);
   void report_progress();
   [[noreturn]] void conclude();
 

@@ -19,7 +19,8 @@ constexpr int kMaxValueAttempts = 400;
 std::pair<size_t, double> plainness(double value) {
   if (value == 0 || value == 1) return {std::signbit(value) ? 1 : 0, value};
   if (!std::isfinite(value)) return {std::isnan(value) ? 101 : 100, 0};
-  return {fmt::format("{}", static_cast<float>(value)).size(), std::abs(value)};
+  const std::string text = fmt::format("{}", static_cast<float>(value));
+  return {text.find_last_not_of('0') + 1, std::abs(value)};
 }
 
 class Shrinker {
@@ -165,10 +166,30 @@ class Shrinker {
     });
   }
 
+  // A fault found among huge values may need only their ratios.
+  void scale_down(const TensorSpec& spec) {
+    const Tensor old = best_.tensors.at(spec.name).tensor;
+    double largest = 0;
+    for (int64_t i = 0; i < old.size(); ++i) {
+      if (std::isfinite(old.value(i))) largest = std::max(largest, std::abs(old.value(i)));
+    }
+    for (const double goal : {1.0, 1e2, 1e4, 1e8}) {
+      if (largest < 1e3 * goal) return;
+      const int shift = std::ilogb(goal) - std::ilogb(largest);
+      const auto scale = [&](Slice& slice) {
+        for (int64_t i = 0; i < old.size(); ++i) {
+          slice.tensor.set_value(i, std::ldexp(old.value(i), shift));
+        }
+      };
+      if (attempt_on(spec, scale)) return;
+    }
+  }
+
   void simplify_values(const TensorSpec& spec) {
     if (!spec.read || spec.init) return;
     const int64_t size = best_.tensors.at(spec.name).tensor.size();
     const auto value_at = [&](int64_t i) { return best_.tensors.at(spec.name).tensor.value(i); };
+    scale_down(spec);
     // Splits only the stretches that could not be replaced whole.
     for (const double plain : {0.0, 1.0}) {
       std::vector<std::pair<int64_t, int64_t>> open{{0, size}};

@@ -61,6 +61,22 @@ std::optional<Finding> triage(Examiner& examiner, const Finding& raw,
   return finding;
 }
 
+std::optional<Finding> with_gaps(Examiner& examiner, const Finding& wrong_value) {
+  Finding finding = wrong_value;
+  for (const TensorSpec& spec : examiner.domain().tensors) {
+    Slice& slice = finding.test.tensors.at(spec.name);
+    if (!spec.read || !slice.is_dense()) continue;
+    const Shape& shape = slice.tensor.shape;
+    slice.layout.strides = spec.strides_for(shape, {}, std::vector<int64_t>(shape.size(), 1));
+  }
+  if (finding.test == wrong_value.test || examiner.refuse(finding.test)) return std::nullopt;
+  const std::optional<Defect> defect = examiner.screen(finding.test);
+  if (!defect || defect->kind != kinds::kUninitializedRead) return std::nullopt;
+  finding.defect = *defect;
+  finding.also_seen_as.push_back(wrong_value.defect.signature());
+  return finding;
+}
+
 bool same_cause(const Finding& a, const Finding& b) {
   if (!may_be_wrong_index(a.defect) || !may_be_wrong_index(b.defect)) return false;
   const auto is_access = [](const Defect& defect) {

@@ -17,6 +17,10 @@ std::optional<Finding> triage(Examiner& examiner, const Finding& raw,
                               const std::function<bool()>& should_stop,
                               double effort = kShrinkEffort);
 
+/// A wrong value may come from a load that strays into the next row. With a gap between the rows,
+/// the same load shows itself, and its line. Returns that finding, not yet shrunk, if there is one.
+std::optional<Finding> with_gaps(Examiner& examiner, const Finding& wrong_value);
+
 /// Whether two shrunk findings are symptoms of one mistake.
 bool same_cause(const Finding& a, const Finding& b);
 

@@ -45,7 +45,8 @@ class Decoder {
   /// The members of the next operand if it is a vector or a pair, or else that operand alone.
   std::vector<Operand> next_group();
 
-  // These adapt an operand to `type`, whatever the width of its register.
+  // These adapt an operand to `type`, whatever the width of its register. They take operands in
+  // turn, so two calls must not be separate arguments of one call, whose order is unspecified.
   Arg source(const Operand& operand, Type type);
   Arg source(Type type) { return source(next_operand(), type); }
   Arg destination(const Operand& operand, Type type);

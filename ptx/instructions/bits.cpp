@@ -166,7 +166,8 @@ void decode_count(Decoder& d) {
     if (d.opcode() == "clz") return Lanewise<count_leading_zeros<Word<T>>>::run;
     return as_shift ? Lanewise<find_top_bit<T, true>>::run : Lanewise<find_top_bit<T, false>>::run;
   });
-  d.emit(run, {d.destination(kB32)}, {d.source(type)});
+  const Arg to = d.destination(kB32);
+  d.emit(run, {to}, {d.source(type)});
 }
 
 }  // namespace

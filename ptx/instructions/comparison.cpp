@@ -144,7 +144,8 @@ void decode_test(Decoder& d) {
   const size_t test =
       d.require_one({"finite", "infinite", "number", "notanumber", "normal", "subnormal"});
   const Type type = d.take_type();
-  Instruction& op = d.emit(classify, {d.destination(kPred)}, {d.source(type)});
+  const Arg to = d.destination(kPred);
+  Instruction& op = d.emit(classify, {to}, {d.source(type)});
   op.type = type;
   op.variant = static_cast<uint32_t>(test);
 }

@@ -1,4 +1,4 @@
-// Floating-point arithmetic. An approximate instruction gives the nearest result that libm can,
+// Floating-point arithmetic. An approximate instruction is off by less than one ULP here,
 // which is within every bound that the ISA states.
 
 #include <cfenv>
@@ -30,6 +30,12 @@ template <class T> T with_sign_of(T a, T b) { return std::copysign(b, a); }
 template <class T> T flush(T a) { return std::abs(a) < std::numeric_limits<T>::min() ? std::copysign(T{0}, a) : a; }
 float saturate(float a) { return a > 0 ? std::min(a, 1.0F) : 0; }
 // clang-format on
+
+// The corrections inside the toolkit's hexp show the hardware falling short for negative arguments.
+float power2_roughly(float a) {
+  return static_cast<float>(kF32.round(std::exp2(static_cast<double>(a)),
+                                       a < 0 ? Rounding::down : Rounding::nearest_even));
+}
 
 // It multiplies by a reciprocal that is flushed to zero for huge divisors.
 float divide_roughly(float a, float b) {
@@ -114,7 +120,7 @@ Forms forms_of(Decoder& d) {
       {"rcp", forms<1, reciprocal<float>, reciprocal<double>>()},
       {"sqrt", forms<1, root<float>, root<double>>()},
       {"rsqrt", forms<1, inverse_root<float>, inverse_root<double>>()},
-      {"ex2", forms<1, power2<float>, power2<double>>()},
+      {"ex2", forms<1, power2_roughly, power2<double>>()},
       {"lg2", forms<1, logarithm2<float>, logarithm2<double>>()},
       {"sin", forms<1, sine<float>, sine<double>>()},
       {"cos", forms<1, cosine<float>, cosine<double>>()},
