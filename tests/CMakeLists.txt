@@ -1,0 +1,24 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# A stand-in for the CUDA driver, compiled against the toolkit's own cuda.h.
+find_program(NVCC nvcc REQUIRED)
+file(REAL_PATH ${NVCC} nvcc_path)
+cmake_path(GET nvcc_path PARENT_PATH nvcc_folder)
+find_path(CUDA_HEADERS cuda.h HINTS ${nvcc_folder}/../include REQUIRED)
+add_library(fake_cuda SHARED support/fake_cuda.cpp)
+target_include_directories(fake_cuda SYSTEM PRIVATE ${CUDA_HEADERS})
+target_link_libraries(fake_cuda PRIVATE kerncheck_ptx)
+set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake_cuda)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(kerncheck_tests ${test_sources} support/cli.cpp support/domains.cpp support/ptx.cpp)
+target_link_libraries(kerncheck_tests PRIVATE kerncheck_fuzz kerncheck_reports GTest::gmock
+                                              GTest::gtest_main)
+# Tests are many and run briefly, so their compile time matters more than their speed.
+target_compile_options(kerncheck_tests PRIVATE -O0)
+set_source_files_properties(support/cli.cpp PROPERTIES COMPILE_DEFINITIONS
+  "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
+add_dependencies(kerncheck_tests kerncheck fake_cuda)
+gtest_discover_tests(kerncheck_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)

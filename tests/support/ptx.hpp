@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/outcome.hpp"
+
+namespace kerncheck {
+
+/// Runs PTX statements with every checker on. They may use %p<8>, %h<8>, %r<8>, %d<8>, a shared
+/// array `tile` of 256 bytes, and %t, the thread's number in the grid. What %r0 then holds goes to
+/// y[%t], and %y points at y. `functions` goes before the kernel.
+Outcome run_ptx(const std::string& body, int threads = 1, int blocks = 1,
+                const std::string& functions = "");
+
+/// The words of y, or nothing if there was a defect.
+std::vector<uint32_t> words_of(const Outcome& outcome);
+
+}  // namespace kerncheck
