@@ -106,7 +106,8 @@ int run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kBadInput;
+    if (error.get_exit_code() == 0) return app.exit(error);
+    throw InputError("{}; see --help", error.what());
   }
   if (!chosen) throw InputError("name a command\n\n{}", app.help());
   if (!options.plan.runs && !options.plan.seconds) options.plan.seconds = kDefaultSeconds;

@@ -122,6 +122,7 @@ Finding load_finding(const std::filesystem::path& path) {
   return in_context(path.string() + " is not a readable finding", [&] {
     try {
       const Json json = Json::parse(text, limit_depth);
+      if (json.contains("targets")) throw InputError("it is a report; findings are in findings/");
       auto finding = json.get<Finding>();
       // A finding may move with its project, as in another checkout, or alone.
       const auto beside =

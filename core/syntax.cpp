@@ -63,6 +63,7 @@ class Parser {
       Syntax call = node(Kind::call, text_.substr(at_, 1));
       advance(1);
       if (call.text == "*" && peek() == '*') fail("a value (write square(x) or x * x for a power)");
+      if (call.text == "/" && peek() == '/') fail("a value (write / or cdiv(a, b) in place of //)");
       call.children.push_back(std::move(left));
       call.children.push_back((this->*operand)());
       left = std::move(call);

@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 constexpr int64_t kSuiteCases = 2000;
 
 template <class Listing>
-std::vector<fs::path> files_in(Listing listing, std::string_view extension) {
+std::vector<fs::path> files_in(const Listing& listing, std::string_view extension) {
   std::vector<fs::path> files;
   for (const auto& entry : listing) {
     if (entry.path().extension() == extension) files.push_back(entry.path());
@@ -103,7 +103,7 @@ TargetResult conform(Examiner& examiner, const fs::path& corpus, const Listener&
   plan.runs = kSuiteCases + std::ssize(plan.saved_cases);
   TargetResult result = run_campaign(examiner, plan, listener);
   result.notes.insert(result.notes.end(), skipped.begin(), skipped.end());
-  if (!corpus.empty())
+  if (!corpus.empty() && corpus != bundled_corpus())
     result.notes.push_back(fmt::format("{} saved case(s) ran first", plan.saved_cases.size()));
   return result;
 }

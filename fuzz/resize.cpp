@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 #include "generators/values.hpp"
 
@@ -54,9 +55,11 @@ Nesting::Nesting(const TensorSpec& spec, const Slice& slice)
   const auto free_axes = static_cast<ptrdiff_t>(spec.first_dense_axis());
   std::iota(order.begin(), order.end(), 0);
   // Where two strides are equal, an axis of size 1 is the inner one.
-  const auto reach = [&](size_t axis) { return std::pair(strides[axis], shape[axis] > 1); };
+  const auto reach = [&](size_t axis) {
+    return std::tuple(strides[axis], shape[axis] > 1, shape.size() - axis);
+  };
   if (!std::is_sorted(strides.begin(), strides.begin() + free_axes, std::greater{})) {
-    std::ranges::stable_sort(order.begin(), order.begin() + free_axes, std::greater{}, reach);
+    std::ranges::sort(order.begin(), order.begin() + free_axes, std::greater{}, reach);
   }
   for (ptrdiff_t level = free_axes; level-- > 0;) {
     const size_t axis = order[level];

@@ -14,6 +14,7 @@ namespace {
 
 constexpr double kWorkPerAttempt = 500;
 constexpr int kMaxValueAttempts = 400;
+constexpr int kMaxCutAttempts = 100;
 
 // Lower is plainer: 0, 1, and then by how long the value takes to write.
 std::pair<size_t, double> plainness(double value) {
@@ -108,9 +109,13 @@ class Shrinker {
     }
     bisect(passing, rank(), [&](int64_t i) { return attempt_size(dim, values[i]); });
     // The elements that matter may lie on both sides of some that do not.
-    for (int64_t from = rank() <= origin + 32 ? values[rank()] : 0; from > 0 && rank() > origin;
-         --from) {
-      attempt_size(dim, values[rank() - 1], {from});
+    int attempts = kMaxCutAttempts;
+    for (int64_t cut = (rank() - origin + 1) / 2; cut > 0; cut /= 2) {
+      for (int64_t from = 1; rank() - cut >= origin && from < values[rank() - cut] && attempts > 0;
+           --attempts) {
+        const int64_t width = values[rank()] - values[rank() - cut];
+        if (!attempt_size(dim, values[rank() - cut], {from})) from += (width + 1) / 2;
+      }
     }
   }
 

@@ -15,7 +15,7 @@ bool may_be_wrong_index(const Defect& defect) {
 }
 
 // Shrinking leaves only what the defect needs, so whatever is still unusual is worth a word.
-std::string hint_from_case(const Case& test) {
+std::string hint_from_case(const Domain& domain, const Case& test) {
   for (const auto& [name, slice] : test.tensors) {
     if (!slice.is_vast()) continue;
     return fmt::format(
@@ -23,12 +23,13 @@ std::string hint_from_case(const Case& test) {
         "callers never go that far, declare max_span on it",
         name);
   }
-  for (const auto& [name, slice] : test.tensors) {
-    for (int64_t i = 0; !slice.tensor.bytes.empty() && i < slice.tensor.size(); ++i) {
-      const double value = slice.tensor.value(i);
+  for (const TensorSpec& spec : domain.tensors) {
+    const Tensor& tensor = test.tensors.at(spec.name).tensor;
+    for (int64_t i = 0; spec.read && !spec.init && i < tensor.size(); ++i) {
+      const double value = tensor.value(i);
       if (std::abs(value) < 1e9) continue;
       return fmt::format("it takes {} in {}; if callers never pass that, declare {} on it",
-                         static_cast<float>(value), name,
+                         format_value(value, spec.dtype), spec.name,
                          std::isfinite(value) ? "a range" : "finite = true");
     }
   }
@@ -57,7 +58,8 @@ std::optional<Finding> triage(Examiner& examiner, const Finding& raw,
   const std::optional<Defect> confirmed = examiner.confirm(finding.test);
   if (!confirmed || confirmed->signature() != signature) return std::nullopt;
   finding.defect = *confirmed;
-  if (finding.defect.hint.empty()) finding.defect.hint = hint_from_case(finding.test);
+  if (finding.defect.hint.empty())
+    finding.defect.hint = hint_from_case(examiner.domain(), finding.test);
   return finding;
 }
 
@@ -83,8 +85,9 @@ bool same_cause(const Finding& a, const Finding& b) {
     return !defect.site.file.empty() &&
            (defect.kind == kinds::kOutOfBounds || defect.kind == kinds::kUninitializedRead);
   };
-  if (is_access(a.defect) && is_access(b.defect)) {
-    return a.defect.site.short_name() == b.defect.site.short_name();
+  if (is_access(a.defect) && is_access(b.defect) &&
+      a.defect.site.short_name() == b.defect.site.short_name()) {
+    return true;
   }
   // Otherwise they are one if both need the same kind of stride on the same tensor.
   return std::ranges::any_of(a.test.tensors, [&](const auto& entry) {

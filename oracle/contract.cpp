@@ -59,7 +59,7 @@ Arithmetic Arithmetic::for_floats(const Contract& contract, const FloatFormat& n
     terms.reorders = true;
     terms.exp_slope = 4 * terms.unit;
     if (!all_f64) {
-      terms.near_zero += 0x1p-10;
+      terms.rough_tanh = 0x1p-11 * 1.01;
       terms.intrinsic = 0x1p-20;
       terms.operand = 2 * unit_of(kTf32);
     }

@@ -30,6 +30,7 @@ struct Arithmetic {
   double elementary = 0;    ///< One call of exp, log and the like.
   double exp_slope = 0;     ///< More on exp(x), for each unit of |x|.
   double near_zero = 0;     ///< Absolute, on tanh, erf and sigmoid.
+  double rough_tanh = 0;    ///< More on tanh, for the hardware's own instruction.
   double intrinsic = 0;     ///< Absolute, on log, sin and cos.
   double operand = 0;       ///< On each operand of a matmul.
   bool reorders = false;

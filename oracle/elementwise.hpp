@@ -91,7 +91,8 @@ struct Elementwise {
     if (!x.regular) return R::anything();
     const R exact = increasing(x.widened_relatively(4 * rules.unit),
                                [&](const N& v) { return N(1) / (N(1) + bounded_exp(-v, rules)); });
-    return finished(exact.widened_relatively(6 * rules.unit), rules, N(rules.near_zero));
+    return finished(exact.widened_relatively(6 * rules.unit), rules,
+                    N(rules.near_zero + rules.rough_tanh / 2));
   }
 
   static R silu(const R& x, Rules rules) {
@@ -168,8 +169,9 @@ struct Elementwise {
   // These are often built from exp, which leaves an absolute error near zero.
   static R saturating(const R& x, Rules rules, Function function) {
     if (!x.regular) return R::anything();
-    return finished(increasing(x, [&](const N& v) { return apply(function, v); }), rules,
-                    N(rules.near_zero));
+    const R exact = increasing(x, [&](const N& v) { return apply(function, v); });
+    return finished(exact.widened_relatively(function == Function::tanh ? rules.rough_tanh : 0),
+                    rules, N(rules.near_zero));
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -25,7 +26,7 @@ struct Acceptance {
   bool nan = false;
 
   [[nodiscard]] bool accepts(double value) const {
-    return value != value ? nan : low <= value && value <= high;
+    return std::isnan(value) ? nan : low <= value && value <= high;
   }
 };
 

@@ -46,7 +46,8 @@ struct Rowwise {
     result.reserve(x.size());
     for (const R& weight : weights->each) {
       result.push_back(
-          R::between(max(weight.low * least - flushed, N(0)), weight.high * most + flushed));
+          limited(R::between(max(weight.low * least - flushed, N(0)), weight.high * most + flushed),
+                  rules));
     }
     return result;
   }

@@ -73,7 +73,7 @@ struct Tally {
       result.may_be_nan = accumulates || terms > 1;
       return result;
     }
-    const auto exact = Range<N>::between(low, high);
+    auto exact = Range<N>::between(low, high);
     if (terms == 0 && !has_products) return exact;
     if (terms <= 2 && !accumulates) return rounded_once(exact, rules);
 

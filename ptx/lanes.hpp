@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -26,7 +27,7 @@ T from_word(Word<T> word) {
 template <class T>
 Word<T> to_word(T value) {
   if constexpr (std::is_same_v<T, float>) {
-    return value != value ? 0x7fffffff : std::bit_cast<uint32_t>(value);
+    return std::isnan(value) ? 0x7fffffff : std::bit_cast<uint32_t>(value);
   } else if constexpr (std::is_same_v<T, double>) {
     return std::bit_cast<uint64_t>(value);
   } else {

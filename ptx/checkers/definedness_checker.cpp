@@ -72,7 +72,8 @@ class DefinednessChecker : public Observer {
     throw Halt{{kinds::kUnwrittenOutput,
                 fmt::format("{} was never written ({} of {} elements)", element_name(region, first),
                             unwritten, region.buffer->slice->tensor.size()),
-                writers_.nearest_store(region.name, first), region.name}};
+                writers_.nearest_store(region.name, first), region.name,
+                volume(machine.launch->grid) == 0 ? "the grid is empty, so nothing ran" : ""}};
   }
 
   const Writers& writers_;

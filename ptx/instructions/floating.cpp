@@ -47,8 +47,8 @@ template <class T, bool largest, bool keeps_nan>
 T extreme(T a, T b) {
   const bool a_is_less = a < b || (a == b && std::signbit(a));
   const T chosen = a_is_less != largest ? a : b;
-  if (a != a) return keeps_nan ? a : b;
-  if (b != b) return keeps_nan ? b : a;
+  if (std::isnan(a)) return keeps_nan ? a : b;
+  if (std::isnan(b)) return keeps_nan ? b : a;
   return chosen;
 }
 

@@ -129,11 +129,14 @@ std::string source_name(const std::string& entry) {
   return name.substr(0, name.rfind('('));
 }
 
-std::string list_kernels(const ptx::Module& module) {
+std::string list_kernels(const ptx::Module& module, const std::string& wanted) {
   std::vector<std::string> names;
   for (const auto& [name, function] : module.functions) {
     if (function.is_entry) names.push_back(source_name(name));
   }
+  std::ranges::sort(names, {}, [&](const std::string& name) {
+    return std::pair(name.find(wanted) == std::string::npos, name);
+  });
   if (names.size() > 20) {
     names.resize(20);
     names.emplace_back("...");
@@ -159,10 +162,11 @@ std::string list_kernels(const ptx::Module& module) {
   if (first.starts_with("kerncheck-kernel")) {
     const Compilation alone = compile(include_line(cuda), flags, file.path.parent_path());
     throw InputError(
-        "{}: {} has no kernel '{}'; {}. A template needs its arguments, as in name<float, 4> "
+        "{}: {} has no kernel '{}'; {}. A name needs its namespace and template arguments, as in "
+        "name<float, 4> "
         "(nvcc: {})",
-        cuda.kernel_where, source, cuda.kernel, list_kernels(ptx::parse_module(alone.ptx, source)),
-        cause);
+        cuda.kernel_where, source, cuda.kernel,
+        list_kernels(ptx::parse_module(alone.ptx, source), cuda.kernel), cause);
   }
   throw InputError(
       "{} does not compile:\n{}", cuda.source.string(),
@@ -192,7 +196,8 @@ Compiled from_cuda(const TargetFile& file) {
   if (entry == compiled.module.functions.end() || !entry->second.is_entry ||
       entry->second.body.empty()) {
     throw InputError("{}: '{}' is not a __global__ function defined in {}; {}", cuda.kernel_where,
-                     cuda.kernel, cuda.source.filename().string(), list_kernels(compiled.module));
+                     cuda.kernel, cuda.source.filename().string(),
+                     list_kernels(compiled.module, cuda.kernel));
   }
   compiled.entry = entry->first;
   compiled.parameters = read_types(compiled.module, "types", args);
@@ -226,7 +231,8 @@ Compiled from_ptx(const CudaSection& cuda) {
   }
   if (compiled.entry.empty()) {
     throw InputError("{}: {} has no kernel '{}'; {}", cuda.kernel_where,
-                     cuda.source.filename().string(), cuda.kernel, list_kernels(compiled.module));
+                     cuda.source.filename().string(), cuda.kernel,
+                     list_kernels(compiled.module, cuda.kernel));
   }
   return compiled;
 }

@@ -64,6 +64,16 @@ cuda = { source = "k.cu", kernel = "sums", grid = "rows", block = 1, args = ["y"
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder / "out/findings"), {}), 1);
 }
 
+TEST_F(Cli, AnOffsetThatWrapsIsOneFindingWhereverItLands) {
+  for (const std::string name : {"softmax.toml", "softmax.cu", "reduce.cuh"}) {
+    write(name, read(source_path("kernels/" + name)));
+  }
+  write("softmax.cu",
+        replaced(read("softmax.cu"), "blockIdx.x * x_stride", "int(blockIdx.x * x_stride)"));
+  EXPECT_THAT(fuzz("softmax.toml", 1000), Exits(1, "1 finding"));
+  EXPECT_THAT(findings().at(0).also_seen_as, testing::Not(testing::IsEmpty()));
+}
+
 TEST_F(OwnKernel, ComparisonHintsReachASizeAndAValue) {
   edit("k.toml", "300", "5000");
   const std::string kernel = read("k.cu");

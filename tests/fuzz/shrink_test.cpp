@@ -51,6 +51,17 @@ TEST_F(Shrink, TradesRowsForStride) {
   EXPECT_EQ(result.tensors.at("x").layout.strides[0], int64_t{1} << 31);
 }
 
+TEST_F(Shrink, CutsBetweenSeveralElementsThatMatter) {
+  for (const int64_t at : {0, 2, 150, 300}) start.tensors.at("x").tensor.set_value(at, 50);
+  const Case result = shrunk([](const Case& test) {
+    const Tensor& x = test.tensors.at("x").tensor;
+    int count = 0;
+    for (int64_t i = 0; i < x.size(); ++i) count += x.value(i) == 50 ? 1 : 0;
+    return count == 4;
+  });
+  EXPECT_EQ(describe(result.dims), "m=1, n=4");
+}
+
 TEST_F(Shrink, BringsTogetherTwoElementsFarApart) {
   start.tensors.at("x").tensor.set_value(3 * 301 + 40, 1234.5);
   start.tensors.at("x").tensor.set_value(3 * 301 + 222, -777.25);

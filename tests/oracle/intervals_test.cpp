@@ -129,6 +129,23 @@ TEST(Standard, KnowsTheSpecialValues) {
   EXPECT_FALSE(accepts("y = copy(x)", {-0.0}, {0.0}));
 }
 
+TEST(Standard, LetsEveryOpFlushASubnormalResult) {
+  EXPECT_TRUE(accepts("y = softmax(x)", {85, 85, 85, 85, -1}, {0.25, 0.25, 0.25, 0.25, 0}));
+  EXPECT_TRUE(accepts("y = exp(x)", {-87.5}, {0}));
+  EXPECT_TRUE(accepts("y = x / 4", {4e-38}, {0}));
+  EXPECT_TRUE(accepts("y = mean(x)", {2e-38, 0}, {0}));
+  EXPECT_TRUE(accepts("y = sum(x)", {3e-38, -2e-38}, {0}));
+  EXPECT_TRUE(accepts("y = silu(x)", {2e-38}, {0}));
+  EXPECT_TRUE(accepts("y = rmsnorm(x, eps=16)", {4e-38}, {0}));
+}
+
+TEST(Fast, StillTellsTheTwoGelusApart) {
+  const std::vector by_tanh{-0.00363739};
+  EXPECT_TRUE(
+      accepts("y = gelu(x, approximate='tanh')", {-3}, by_tanh, DType::f32, DType::f32, "fast"));
+  EXPECT_FALSE(accepts("y = gelu(x)", {-3}, by_tanh, DType::f32, DType::f32, "fast"));
+}
+
 TEST(Standard, JudgesF64InF64) {
   EXPECT_TRUE(accepts("y = exp(x)", {1}, {std::exp(1.0)}, DType::f64, DType::f64));
   EXPECT_FALSE(accepts("y = exp(x)", {1}, {std::exp(1.0) + 1e-14}, DType::f64, DType::f64));
