@@ -12,7 +12,7 @@ using Json = nlohmann::json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, file, line, thread)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Defect, kind, summary, site, tensor, hint)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OutputStats, elements, unconstrained, discerning)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OutputStats, elements, unconstrained, discerning, pinned)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DimReach, low, high)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, cases, dims, outputs)
 

@@ -26,7 +26,13 @@ struct DeviceInfo {
 struct OutputStats {
   int64_t elements = 0;
   int64_t unconstrained = 0;  ///< Any value would have passed.
-  int64_t discerning = 0;     ///< A zero would have failed, or nothing but a zero was right.
+  int64_t discerning = 0;     ///< A zero would have failed.
+  int64_t pinned = 0;         ///< Only one value would have passed.
+
+  /// Whether zeros would have passed, other than by being the only right answer.
+  [[nodiscard]] bool is_vacuous() const {
+    return discerning == 0 && (elements == 0 || pinned < elements);
+  }
 };
 
 struct DimReach {

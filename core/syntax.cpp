@@ -12,6 +12,8 @@ namespace {
 
 using Kind = Syntax::Kind;
 
+constexpr std::string_view kNoBreakSpace = "\xC2\xA0";  // As pasted from a web page.
+
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }
 
@@ -36,7 +38,13 @@ class Parser {
   }
 
   char peek() {
-    while (at_ < text_.size() && std::isspace(static_cast<unsigned char>(text_[at_]))) ++at_;
+    for (; at_ < text_.size(); ++at_) {
+      if (text_.substr(at_).starts_with(kNoBreakSpace)) {
+        ++at_;
+      } else if (!std::isspace(static_cast<unsigned char>(text_[at_]))) {
+        break;
+      }
+    }
     return at_ < text_.size() ? text_[at_] : '\0';
   }
 

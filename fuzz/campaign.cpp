@@ -73,7 +73,7 @@ void assess(const Domain& domain, TargetResult& result) {
     return;
   }
   for (const auto& [name, stats] : result.coverage.outputs) {
-    if (stats.discerning == 0) {
+    if (stats.is_vacuous()) {
       add_doubt(result,
                 stats.elements == 0
                     ? fmt::format("{} was empty in every case", name)

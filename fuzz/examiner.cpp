@@ -30,6 +30,7 @@ void record(Coverage& coverage, const Judgement& judgement) {
     total.elements += stats.elements;
     total.unconstrained += stats.unconstrained;
     total.discerning += stats.discerning;
+    total.pinned += stats.pinned;
   }
 }
 
@@ -59,6 +60,12 @@ std::optional<std::string> Examiner::refuse_shapes(const Case& test) const {
 std::optional<std::string> Examiner::refuse(const Case& test) const {
   auto reason = refuse_shapes(test);
   return reason ? reason : domain().refuse_values(test);
+}
+
+bool Examiner::always_needs_mpfr() const {
+  return setup_.mpfr_only || std::ranges::any_of(domain().tensors, [](const TensorSpec& spec) {
+           return spec.assigned && spec.dtype == DType::f64;
+         });
 }
 
 std::optional<Defect> Examiner::examine(const Case& test, int patience, bool sure,

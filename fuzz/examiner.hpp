@@ -29,6 +29,9 @@ class Examiner {
   [[nodiscard]] std::optional<std::string> refuse_shapes(const Case& test) const;
   [[nodiscard]] std::optional<std::string> refuse(const Case& test) const;
 
+  /// Whether every case needs MPFR, which is many times slower.
+  [[nodiscard]] bool always_needs_mpfr() const;
+
   /// Quick: float64 may decide a wrong value, and a hang is only suspected. Adds to `coverage` if
   /// given.
   std::optional<Defect> screen(const Case& test, Coverage* coverage = nullptr);

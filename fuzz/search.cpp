@@ -59,7 +59,8 @@ bool Search::try_choices(const Words& words, bool urgent, const Simplify& simpli
   Choices choices(words);
   Case test = examiner_.generator().draw_shapes(choices);
   const double work = bind(examiner_.domain().graph, test).work;
-  if (!(urgent && work <= kMaxUrgentWork) && !throttle_.admits(work)) return false;
+  urgent = urgent && work <= kMaxUrgentWork / (examiner_.always_needs_mpfr() ? 20 : 1);
+  if (!urgent && !throttle_.admits(work)) return false;
   examiner_.generator().draw_contents(test, choices);
   examine(test, simplify);
   return true;

@@ -50,7 +50,8 @@ struct Verdicts {
     }
     ++stats.elements;
     stats.unconstrained += accepted.low == -kInfinity && accepted.high == kInfinity ? 1 : 0;
-    stats.discerning += !accepted.accepts(0) || accepted.low == accepted.high ? 1 : 0;
+    stats.discerning += accepted.accepts(0) ? 0 : 1;
+    stats.pinned += accepted.low == accepted.high ? 1 : 0;
   }
 };
 
@@ -146,7 +147,7 @@ std::string Oracle::advise(const Case& test, const Outputs& outputs, const Miss&
   for (const Contract& looser : all_contracts()) {
     if (&looser <= &contract_) continue;
     const Judgement other = Oracle(graph_, looser).judge(test, outputs, Rigor::screen);
-    if (other.miss || other.outputs.at(miss.output).discerning == 0) continue;
+    if (other.miss || other.outputs.at(miss.output).is_vacuous()) continue;
     return fmt::format("this case keeps contract = \"{}\", which allows {}", looser.name,
                        looser.allows);
   }

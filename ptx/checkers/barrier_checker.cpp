@@ -98,7 +98,8 @@ class BarrierChecker : public Observer {
   }
 
   // A thread that returns before a barrier counts as having arrived, and many kernels rely on that.
-  // One that goes round the barrier and then uses shared memory is another matter.
+  // One that goes round the barrier and then uses shared memory is another matter. A global access
+  // proves nothing, since nvcc may merge an early return's store with one after the barrier.
   void check_exited(const Warp& warp, const Arrival& arrival) {
     const uint32_t barrier = arrival.instruction->pc;
     for_each_lane(warp.launched & ~warp.live, [&](int lane) {

@@ -33,6 +33,14 @@ TEST_F(OwnKernel, NothingUncheckedPasses) {
   EXPECT_THAT(fuzz("k.toml", 20), Exits(3, "zeros would have passed"));
 }
 
+TEST_F(OwnKernel, ZerosPassOnlyWhereNothingElseCould) {
+  edit("k.cu", "2 * x[i]", "0");
+  edit("k.toml", "[\"n\"] }", "[\"n\"], range = [0, 1e-39] }");
+  EXPECT_THAT(fuzz("k.toml", 200), Exits(3, "zeros would have passed"));
+  edit("k.toml", "2 * x", "0 * x");
+  EXPECT_THAT(fuzz("k.toml", 200), Exits(0, "PASS"));
+}
+
 TEST_F(OwnKernel, ASlowKernelIsNoHang) {
   edit("k.cu", "if (i < n)", "for (int j = 0; j < 800000; ++j) asm volatile(\"\");\n if (i < n)");
   edit("k.cu", "for (", "\n#pragma unroll 1\nfor (");
