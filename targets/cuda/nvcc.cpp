@@ -126,7 +126,10 @@ Compilation compile(const std::string& text, const std::vector<std::string>& fla
   std::string manifest;
   for (const std::string& name : included_files(read_file(scratch.path / "out.d", kMaxPtxMib))) {
     const fs::path file = folder / name;
-    if (file != source) manifest += fmt::format("{} {}\n", fingerprint(file), file.string());
+    // nvcc lists the name in a #line directive as if it were a file.
+    const bool is_label = text.find(fmt::format("#line 1 \"{}\"", name)) != std::string::npos;
+    if (file != source && !is_label)
+      manifest += fmt::format("{} {}\n", fingerprint(file), file.string());
   }
   Compilation compilation{read_file(scratch.path / "out.ptx", kMaxPtxMib)};
   write_file(entry, manifest + '\n' + compilation.ptx);

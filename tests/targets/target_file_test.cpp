@@ -52,6 +52,15 @@ TEST_F(OwnKernel, FilesAsPeopleSaveThemWork) {
               Exits(1, "repro 'my out/findings/"));
 }
 
+TEST_F(OwnKernel, ASecondRunDoesNotCompile) {
+  setenv("XDG_CACHE_HOME", (folder / "cache").c_str(), 1);
+  ASSERT_THAT(fuzz("k.toml", 20), Exits(0, "PASS"));
+  const auto entry = std::filesystem::directory_iterator(folder / "cache/kerncheck")->path();
+  const auto written = last_write_time(entry);
+  ASSERT_THAT(fuzz("k.toml", 20), Exits(0, "PASS"));
+  EXPECT_TRUE(last_write_time(entry) == written);
+}
+
 TEST_F(OwnKernel, TheCacheSeesAChangeInAnIncludedFile) {
   write("k.cu", "#include \"factor.h\"\n" + replaced(read("k.cu"), "2 *", "FACTOR *"));
   write("factor.h", "#define FACTOR 2\n");
