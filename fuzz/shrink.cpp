@@ -14,7 +14,8 @@ namespace {
 
 constexpr double kWorkPerAttempt = 500;
 constexpr int kMaxValueAttempts = 400;
-constexpr int kMaxCutAttempts = 100;
+constexpr double kMaxCutAttempts = 100;
+constexpr double kMaxCutWork = 5e5;
 
 // Lower is plainer: 0, 1, and then by how long the value takes to write.
 std::pair<size_t, double> plainness(double value) {
@@ -31,7 +32,7 @@ class Shrinker {
       : domain_(domain), fails_(fails), best_(std::move(test)), effort_(effort) {}
 
   Case run() {
-    const double scan_effort = effort_ / 4;
+    const double scan_effort = effort_ / 8;
     for (Case before; before != best_ && effort_ > 0;) {
       before = best_;
       for (const TensorSpec& spec : domain_.tensors) plain_layout(spec);
@@ -109,7 +110,8 @@ class Shrinker {
     }
     bisect(passing, rank(), [&](int64_t i) { return attempt_size(dim, values[i]); });
     // The elements that matter may lie on both sides of some that do not.
-    int attempts = kMaxCutAttempts;
+    double attempts =
+        std::min(kMaxCutAttempts, kMaxCutWork / (bind(domain_.graph, best_).work + 1));
     for (int64_t cut = (rank() - origin + 1) / 2; cut > 0; cut /= 2) {
       for (int64_t from = 1; rank() - cut >= origin && from < values[rank() - cut] && attempts > 0;
            --attempts) {
