@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(kerncheck VERSION 0.1.0 LANGUAGES CXX)
 
 option(KERNCHECK_TESTS "Build the tests and benchmarks" ON)
+option(KERNCHECK_PYTHON "Build the Python package's extension module" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -20,6 +21,7 @@ find_package(PkgConfig REQUIRED)
 find_package(rapidcheck REQUIRED)
 find_package(CLI11 REQUIRED)
 pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET mpfr)
+pkg_check_modules(FFI REQUIRED IMPORTED_TARGET libffi)
 pkg_check_modules(TOML REQUIRED IMPORTED_TARGET tomlplusplus)
 find_library(LIBFUZZER clang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR} REQUIRED
              HINTS /usr/lib/llvm-19/lib/clang/19/lib/linux)
@@ -36,11 +38,12 @@ kerncheck_library(core fmt::fmt nlohmann_json::nlohmann_json)
 kerncheck_library(ptx kerncheck_core)
 kerncheck_library(generators kerncheck_core)
 kerncheck_library(oracle kerncheck_core PkgConfig::MPFR)
-kerncheck_library(targets kerncheck_ptx PkgConfig::TOML ${CMAKE_DL_LIBS})
+kerncheck_library(targets kerncheck_ptx PkgConfig::TOML PkgConfig::FFI ${CMAKE_DL_LIBS})
 kerncheck_library(fuzz kerncheck_generators kerncheck_oracle kerncheck_targets rapidcheck
                   ${LIBFUZZER})
 kerncheck_library(reports kerncheck_core)
-target_compile_definitions(kerncheck_fuzz PRIVATE KERNCHECK_DATA_DIR="${PROJECT_SOURCE_DIR}")
+set_source_files_properties(fuzz/replay.cpp targets/python/link.cpp PROPERTIES
+                            COMPILE_DEFINITIONS KERNCHECK_DATA_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_definitions(kerncheck_core PUBLIC KERNCHECK_VERSION="${PROJECT_VERSION}")
 
 # Lane loops are written for the vectoriser, and read one register as several types.
@@ -50,6 +53,10 @@ target_compile_options(kerncheck_ptx PRIVATE -fno-trapping-math -fno-strict-alia
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(kerncheck ${cli_sources})
 target_link_libraries(kerncheck PRIVATE kerncheck_fuzz kerncheck_reports CLI11::CLI11)
+
+if(KERNCHECK_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(KERNCHECK_TESTS)
   enable_testing()

@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "fuzz/campaign.hpp"
+#include "fuzz/audit.hpp"
+#include "fuzz/sweep.hpp"
 
 namespace kerncheck::cli {
 
@@ -15,6 +16,10 @@ struct Options {
   std::string topic;
   Setup setup;
   Plan plan;
+  std::vector<std::string> tensors;
+  python::Pair pair;
+  Audit audit;
+  Unary unary;
 };
 
 // Each returns the exit code.
@@ -22,6 +27,9 @@ int fuzz(const Options& options);
 int conform(const Options& options);
 int repro(const Options& options);
 int reduce(const Options& options);
+int verify(const Options& options);
+int judge(const Options& options);
+int sweep(const Options& options);
 int list(const Options& options);
 int doctor(const Options& options);
 

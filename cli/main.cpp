@@ -44,6 +44,21 @@ void add_number(CLI::App* command, const char* flag, Into& into, const char* hel
   command->add_option_function<std::string>(flag, take, help)->type_name("N");
 }
 
+// "512M" or "2GB", in powers of 1024. A bare number is MiB.
+double parse_memory(const std::string& text) {
+  double amount = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), amount);
+  const std::string unit = CLI::detail::to_lower(CLI::detail::trim_copy(end));
+  const size_t power = unit.empty() ? 1 : std::string_view("kmgt").find(unit[0]);
+  const std::string rest = unit.substr(unit.empty() ? 0 : 1);
+  if (error == std::errc{} && power != std::string::npos &&
+      (rest.empty() || rest == "b" || rest == "ib")) {
+    if (const double bytes = std::ldexp(amount, 10 * static_cast<int>(power + 1)); bytes >= 0x1p20)
+      return bytes;
+  }
+  throw InputError("--memory takes a size of 1M or more, such as 512M or 2G, not '{}'", text);
+}
+
 void add_setup(CLI::App* command, Options& options, const char* out_help) {
   command->add_option("--out", options.out, out_help)->type_name("DIR");
   add_choice(
@@ -54,12 +69,61 @@ void add_setup(CLI::App* command, Options& options, const char* out_help) {
       ->type_name("NAME");
   add_choice(command, "--oracle", options.setup.mpfr_only, {{"auto", false}, {"mpfr", true}},
              "mpfr judges every case without the float64 fast path");
+  command
+      ->add_option_function<std::string>(
+          "--memory",
+          [&options](const std::string& text) { options.setup.memory = parse_memory(text); },
+          "What the oracle may use beside the tensors, such as 256M (default: 1G)")
+      ->type_name("SIZE");
+  command
+      ->add_option_function<std::string>(
+          "--python",
+          [&options](const std::string& path) {
+            options.setup.interpreter = std::make_shared<python::Interpreter>(path);
+          },
+          "The interpreter for Python functions; it needs numpy and ml_dtypes")
+      ->type_name("PATH");
+}
+
+void add_verify(CLI::App* command, Options& options) {
+  python::Pair& pair = options.pair;
+  command->add_option("--candidate", pair.candidate, "file.py:name or module:name")->required();
+  command->add_option("--reference", pair.reference, "The same; it is traced, and audited too");
+  command
+      ->add_option("--shapes", pair.shapes,
+                   "The inputs' shapes, as in '[(16,64),(64,8)]' or '[(m,k),(k,8)]'")
+      ->required();
+  command->add_option("--dtype", pair.dtypes, "One for all inputs, or one for each (default: f32)")
+      ->delimiter(',');
+  command->add_option("--spec", pair.spec, "What both must compute, as in 'y = matmul(a, b)'");
+  command->add_option("--dim", pair.dims,
+                      "The range of a named size, as in m=1..256 (default: 1..64)");
+  command->add_option("--arrays", pair.arrays, "What the functions take (default: found by trying)")
+      ->check(CLI::IsMember({"numpy", "torch", "jax"}));
+  command->add_option("--strides", pair.strides, "The inputs' layouts (default: contiguous)")
+      ->check(CLI::IsMember({"contiguous", "rows", "any"}));
+  Audit& audit = options.audit;
+  command->add_option("--tier", audit.tier, "How many cases (default: presubmit)")
+      ->check(CLI::IsMember({"quick", "presubmit", "deep"}));
+  command->add_option("--regimes", audit.regimes, "Only these kinds of input; see `list regimes`")
+      ->delimiter(',');
+  add_number<int64_t>(command, "--runs", audit.runs, "Cases to run, in place of the tier's number");
+  add_number<uint64_t>(command, "--seed", audit.seed, "Other cases (default: 0)");
+  command->add_flag("--fail-fast", options.plan.fail_fast, "Stop at the first finding");
+  auto* saved =
+      command
+          ->add_option("--suite", audit.suite, "Runs the inputs in this .npz in place of new ones")
+          ->type_name("FILE");
+  command->add_option("--save-suite", audit.save_suite, "Saves the inputs as a .npz")
+      ->type_name("FILE")
+      ->excludes(saved);
 }
 
 int run(int argc, char** argv) {
   Options options;
   options.plan.seed = std::random_device()();
-  CLI::App app("Fuzzes a GPU kernel against an exact oracle, with or without a GPU.", "kerncheck");
+  CLI::App app("Fuzzes a CUDA, C or Python kernel against an exact oracle, with or without a GPU.",
+               "kerncheck");
   app.footer("Exit codes: 0 pass, 1 fail, 2 bad usage or input, 3 inconclusive.");
   app.set_version_flag("--version", KERNCHECK_VERSION);
   app.require_subcommand(0, 1);
@@ -98,9 +162,31 @@ int run(int argc, char** argv) {
     add_setup(replay, options, "Receives report.json and findings/");
   }
 
+  CLI::App* pair = command("verify", verify, "Judge a Python function, and audit its reference");
+  add_verify(pair, options);
+  add_setup(pair, options, default_out);
+
+  CLI::App* saved = command("judge", judge, "Judge tensors that were saved elsewhere");
+  saved->add_option("target", options.targets, "A target file; it needs no kernel")
+      ->required()
+      ->expected(1)
+      ->allow_extra_args(false);
+  saved
+      ->add_option("tensors", options.tensors,
+                   "NAME=FILE, a FILE of named arrays, or DIMENSION=NUMBER")
+      ->required();
+  add_setup(saved, options, default_out);
+
+  CLI::App* every = command("sweep", sweep, "Run a unary C function on every input");
+  every->add_option("function", options.unary.function, "LIBRARY:SYMBOL")->required();
+  every->add_option("--op", options.unary.op, "An op, or an expression in x")->required();
+  every->add_option("--dtype", options.unary.dtype, "Of 32 bits or fewer (default: f32)");
+  every->add_flag("--bits", options.unary.as_bits, "An f16 is passed as uint16_t, not _Float16");
+  add_setup(every, options, default_out);
+
   command("list", list, "List the bundled targets, ops, dtypes, regimes and contracts")
       ->add_option("topic", options.topic)
-      ->check(CLI::IsMember({"targets", "ops", "dtypes", "regimes", "contracts"}));
+      ->check(CLI::IsMember({"targets", "ops", "dtypes", "regimes", "patterns", "contracts"}));
   command("doctor", doctor, "Say what this machine can run");
 
   try {
@@ -111,7 +197,7 @@ int run(int argc, char** argv) {
   }
   if (!chosen) throw InputError("name a command\n\n{}", app.help());
   if (!options.plan.runs && !options.plan.seconds) options.plan.seconds = kDefaultSeconds;
-  if (options.out.empty() && (chosen == fuzz || chosen == conform)) options.out = "out";
+  if (options.out.empty() && chosen != repro && chosen != reduce) options.out = "out";
   return chosen(options);
 }
 

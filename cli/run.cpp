@@ -67,6 +67,25 @@ void Run::target(const std::filesystem::path& file, const Setup& setup,
   result_.targets.push_back(std::move(result));
 }
 
+void Run::generated(const std::string& name, const std::string& text, const Setup& setup,
+                    const std::function<TargetResult(Examiner&)>& work) {
+  const std::filesystem::path file = out_ / "targets" / (name + ".toml");
+  write_file(file, text);
+  target(file, setup, work);
+}
+
+void Run::judged(const std::string& name, const std::function<TargetResult()>& work) {
+  TargetResult result{.name = name};
+  try {
+    result = work();
+  } catch (const Unsupported& reason) {
+    result.doubts.emplace_back(reason.what());
+  }
+  say(format_result(result, [](const Finding&) { return ""; }));
+  for (const Finding& finding : result.findings) listener().on_finding(finding);
+  result_.targets.push_back(std::move(result));
+}
+
 std::optional<Finding> Run::replay(const Options& options, bool shrinks) {
   const Finding saved = load_finding(options.finding);
   Setup setup = options.setup;

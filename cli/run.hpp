@@ -18,7 +18,12 @@ class Run {
   /// Opens a target, lets `work` run it, and prints the result.
   void target(const std::filesystem::path& file, const Setup& setup,
               const std::function<TargetResult(Examiner&)>& work);
-  /// The same for a saved finding. Returns what it shows now, if it still fails.
+  /// The same for a target file that kerncheck has written, and keeps so that findings replay.
+  void generated(const std::string& name, const std::string& text, const Setup& setup,
+                 const std::function<TargetResult(Examiner&)>& work);
+  /// Prints a result that needed no target to run, and saves its findings.
+  void judged(const std::string& name, const std::function<TargetResult()>& work);
+  /// Runs a saved finding. Returns what it shows now, if it still fails.
   std::optional<Finding> replay(const Options& options, bool shrinks);
   /// Saves each finding as it comes, and keeps the progress line.
   [[nodiscard]] Listener listener() const;

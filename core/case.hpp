@@ -32,6 +32,9 @@ struct Case {
   Dims dims;
   std::map<std::string, Slice, std::less<>> tensors;
 
+  /// That of the largest input that is not all zeros.
+  [[nodiscard]] std::string regime() const;
+
   bool operator==(const Case&) const = default;
 };
 

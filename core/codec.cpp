@@ -12,9 +12,12 @@ using Json = nlohmann::json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, file, line, thread)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Defect, kind, summary, site, tensor, hint)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OutputStats, elements, unconstrained, discerning, pinned)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Histogram, bins)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UlpStats, errors, max, sum, signed_sum, signal, noise, worst)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OutputStats, elements, unconstrained, discerning, pinned, route,
+                                   widths, regimes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DimReach, low, high)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, cases, dims, outputs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, cases, dims, outputs, reference, parity, notes)
 
 // Contents are hexadecimal bytes, since JSON numbers would lose NaNs and the sign of zero.
 static void to_json(Json& json, const Tensor& tensor) {
@@ -88,6 +91,7 @@ static void to_json(Json& json, const Finding& finding) {
   json["target"] = {{"name", finding.target_name}, {"file", finding.target_file.string()}};
   json["contract"] = finding.contract;
   json["device"] = finding.device;
+  json["meets"] = finding.meets;
 }
 
 static void from_json(const Json& json, Finding& finding) {
@@ -103,6 +107,7 @@ static void from_json(const Json& json, Finding& finding) {
   finding.target_file = json.at("target").at("file").get<std::string>();
   json.at("contract").get_to(finding.contract);
   json.at("device").get_to(finding.device);
+  finding.meets = json.value("meets", "");
 }
 
 void save_finding(const Finding& finding, const std::filesystem::path& path) {

@@ -49,6 +49,14 @@ std::optional<std::string> refuse_layout(const TensorSpec& spec, const Slice& sl
   return std::nullopt;
 }
 
+// Asked before a reference is traced, which may take memory in proportion.
+bool is_too_large(const Domain& domain, const Case& test) {
+  double elements = 0;
+  for (const auto& [name, slice] : test.tensors)
+    elements += static_cast<double>(slice.tensor.size());
+  return elements > std::min(domain.max_work, kMaxCaseElements);
+}
+
 }  // namespace
 
 DimValues::DimValues(int64_t low, int64_t high, int64_t step) : step_(step) {
@@ -97,6 +105,7 @@ size_t TensorSpec::first_dense_axis() const {
 bool TensorSpec::allows(double value) const {
   if (init) return value == info(dtype).decode(info(dtype).encode(*init));
   if (finite && !std::isfinite(value)) return false;
+  if ((sorted || unique) && std::isnan(value)) return false;
   return !range || (value >= range->first && value <= range->second);
 }
 
@@ -115,19 +124,39 @@ Strides TensorSpec::strides_for(const Shape& extents, const std::vector<size_t>&
   return result;
 }
 
-Case Domain::skeleton(const Dims& wanted) const {
+std::shared_ptr<const Graph> Domain::graph_for(const Case& test) const {
+  return tracer ? tracer(test) : std::shared_ptr<const Graph>(std::shared_ptr<void>(), &graph);
+}
+
+double Domain::work(const Case& test) const { return bind(*graph_for(test), test).work; }
+
+Dims Domain::nearest_dims(const Dims& wanted) const {
   Case test;
   for (const DimSpec& dim : dims) {
     const DimValues values = dim.values(test);
     const auto wish = wanted.find(dim.name);
     test.dims[dim.name] = wish == wanted.end() ? values[0] : values.nearest_below(wish->second);
   }
-  for (const TensorSpec& spec : tensors) {
-    const Shape shape = shape_of(spec, test);
+  return std::move(test.dims);
+}
+
+Case Domain::shaped(Dims sizes) const {
+  Case test{std::move(sizes)};
+  const auto set_shape = [&](const TensorSpec& spec, const Shape& shape) {
     test.tensors[spec.name] = {{spec.dtype, shape}, {0, spec.strides_for(shape)}};
+  };
+  for (const TensorSpec& spec : tensors) set_shape(spec, shape_of(spec, test));
+  if (std::ranges::none_of(tensors, &TensorSpec::shape_is_open) || is_too_large(*this, test))
+    return test;
+  const auto own = graph_for(test);
+  const Binding binding = bind_inputs(*own, test);
+  for (const TensorSpec& spec : tensors) {
+    if (spec.shape_is_open) set_shape(spec, binding.shapes[own->outputs.at(spec.name)]);
   }
   return test;
 }
+
+Case Domain::skeleton(const Dims& wanted) const { return shaped(nearest_dims(wanted)); }
 
 void Domain::require_same_names(const Case& test) const {
   const auto has_dim = [&](const DimSpec& dim) { return test.dims.contains(dim.name); };
@@ -139,7 +168,7 @@ void Domain::require_same_names(const Case& test) const {
   for (const TensorSpec& spec : tensors) {
     const auto slice = test.tensors.find(spec.name);
     if (slice == test.tensors.end() || slice->second.tensor.dtype != spec.dtype ||
-        slice->second.tensor.shape.size() != spec.shape.size()) {
+        (!spec.shape_is_open && slice->second.tensor.shape.size() != spec.shape.size())) {
       throw InputError("the case has no tensor {} of dtype {} and rank {}", spec.name,
                        info(spec.dtype).name, spec.shape.size());
     }
@@ -155,28 +184,17 @@ std::optional<std::string> Domain::refuse_shapes(const Case& test) const {
   }
   for (const TensorSpec& spec : tensors) {
     const Slice& slice = test.tensors.at(spec.name);
-    if (slice.tensor.shape != shape_of(spec, test)) {
+    if (!spec.shape_is_open && slice.tensor.shape != shape_of(spec, test)) {
       return fmt::format("{} cannot have shape {}", spec.name, bracketed(slice.tensor.shape));
     }
     if (auto reason = refuse_layout(spec, slice)) return reason;
   }
-  if (bind(graph, test).work > kMaxCaseWork) {
-    return fmt::format("a case may involve at most {} elements", kMaxCaseWork);
+  if (is_too_large(*this, test)) {
+    return fmt::format("a case may involve at most {} elements",
+                       std::min(max_work, kMaxCaseElements));
   }
-  return std::nullopt;
-}
-
-std::optional<std::string> Domain::refuse_values(const Case& test) const {
-  for (const TensorSpec& spec : tensors) {
-    const Tensor& tensor = test.tensors.at(spec.name).tensor;
-    const int64_t size = spec.read ? tensor.size() : 0;
-    if (size > 0 && tensor.bytes.empty()) return fmt::format("{} has no contents", spec.name);
-    for (int64_t i = 0; i < size; ++i) {
-      if (!spec.allows(tensor.value(i))) {
-        return fmt::format("{} cannot hold {}", spec.name, tensor.value(i));
-      }
-    }
-  }
+  if (work(test) > max_work)
+    return fmt::format("a case may involve at most {} elements and products", max_work);
   return std::nullopt;
 }
 

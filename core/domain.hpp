@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -12,8 +14,11 @@
 
 namespace kerncheck {
 
-/// No case has more work than this; see Binding::work.
+/// No case has more work than this, unless the smallest has; see Binding::work.
 inline constexpr double kMaxCaseWork = 1 << 24;
+/// Not even the smallest case may have more elements in its tensors, or more work, than these.
+inline constexpr double kMaxCaseElements = 1 << 26;
+inline constexpr double kMaxLeastWork = 0x1p35;
 /// No tensor reaches further than this from its buffer's start, in bytes.
 inline constexpr int64_t kMaxSpanBytes = int64_t{1} << 40;
 
@@ -64,6 +69,13 @@ struct TensorSpec {
   bool scratch = false;
   bool read = false;      ///< It has contents before the launch.
   bool assigned = false;  ///< It is an output.
+  /// A range that depends on the dimensions. Domain::resolved turns it into `range`.
+  std::optional<std::pair<Syntax, Syntax>> range_formulas;
+  bool sorted = false;         ///< Each row rises.
+  bool unique = false;         ///< No row holds a value twice.
+  std::optional<bool> packed;  ///< Whether two 4-bit elements share a byte.
+  bool shape_is_open = false;  ///< For an output: the graph gives its shape.
+  Role role = Role::values;
 
   [[nodiscard]] int64_t start_step() const;
   /// The axes from this one on have dense strides.
@@ -82,9 +94,20 @@ struct Domain {
   Graph graph;
   std::string contract = "standard";
   std::string contract_where;
+  /// If set, it gives the graph for a case's sizes, in place of `graph`.
+  std::function<std::shared_ptr<const Graph>(const Case&)> tracer;
+  double max_work = kMaxCaseWork;
 
-  /// A case with the allowed dimensions nearest below `wanted` (the least where it has none), the
-  /// plainest layouts, and no contents.
+  [[nodiscard]] std::shared_ptr<const Graph> graph_for(const Case& test) const;
+  /// See Binding::work.
+  [[nodiscard]] double work(const Case& test) const;
+  /// The tensors, with the roles and ranges that they have in this case.
+  [[nodiscard]] std::vector<TensorSpec> resolved(const Case& test) const;
+  /// The allowed dimensions nearest below `wanted`, and the least where it has none.
+  [[nodiscard]] Dims nearest_dims(const Dims& wanted) const;
+  /// A case with exactly these dimensions, the plainest layouts, and no contents.
+  [[nodiscard]] Case shaped(Dims sizes) const;
+  /// The same, for the allowed dimensions nearest below `wanted`.
   [[nodiscard]] Case skeleton(const Dims& wanted) const;
   /// Throws InputError unless the case has this domain's dimensions, tensors and dtypes.
   void require_same_names(const Case& test) const;

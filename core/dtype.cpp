@@ -28,7 +28,7 @@ constexpr std::array<DTypeInfo, 18> kDTypes{{
     {DType::u64, "u64", "uint64", 64, false, nullptr},
     {DType::u32, "u32", "uint32 uintc", 32, false, nullptr},
     {DType::u16, "u16", "uint16 ushort", 16, false, nullptr},
-    {DType::u8, "u8", "uint8 ubyte", 8, false, nullptr},
+    {DType::u8, "u8", "uint8 ubyte f8e8m0 float8_e8m0fnu", 8, false, nullptr},
     {DType::u4, "u4", "uint4", 4, false, nullptr},
     {DType::boolean, "bool", "bool_", 1, false, nullptr},
 }};

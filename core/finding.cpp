@@ -12,7 +12,8 @@ std::string Site::short_name() const {
 std::string Defect::signature() const {
   // For these kinds the line is only a pointer, and varies between cases with the same cause.
   const bool by_line = !site.file.empty() && kind != kinds::kWrongValue &&
-                       kind != kinds::kUnwrittenOutput && kind != kinds::kHang;
+                       kind != kinds::kLossyReference && kind != kinds::kUnwrittenOutput &&
+                       kind != kinds::kHang;
   const std::string place = by_line ? site.short_name() : tensor;
   return place.empty() ? kind : fmt::format("{}:{}", kind, place);
 }

@@ -13,6 +13,8 @@ namespace kerncheck {
 /// The `kind` of a defect, as reports spell it.
 namespace kinds {
 inline constexpr const char* kWrongValue = "wrong-value";
+inline constexpr const char* kWrongShape = "wrong-shape";
+inline constexpr const char* kLossyReference = "lossy-reference";
 inline constexpr const char* kUnwrittenOutput = "unwritten-output";
 inline constexpr const char* kOutOfBounds = "out-of-bounds";
 inline constexpr const char* kMisaligned = "misaligned";
@@ -57,6 +59,8 @@ struct Finding {
   std::filesystem::path target_file;
   std::string contract;  ///< Set only where it replaced the target file's.
   std::string device;
+  /// For a wrong value: the strictest contract that the kernel was seen to keep, or "none".
+  std::string meets;
 
   /// "misaligned-3f9c01ab.json"
   [[nodiscard]] std::string file_name() const;

@@ -35,6 +35,11 @@ uint64_t FloatFormat::max_finite_bits() const {
   return sign_bit() - (specials == Specials::nan_only ? 2 : 1);
 }
 
+double FloatFormat::ulp(double value) const {
+  const int exponent = static_cast<int>(std::bit_cast<uint64_t>(value) >> 52 & 0x7ff) - 1023;
+  return power_of_two(std::max(exponent, 1 - bias())) * power_of_two(-mantissa_bits);
+}
+
 double FloatFormat::decode(uint64_t bits) const {
   if (*this == kF32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
   if (*this == kF64) return std::bit_cast<double>(bits);

@@ -26,6 +26,9 @@ struct FloatFormat {
   [[nodiscard]] double max_finite() const { return decode(max_finite_bits()); }
   [[nodiscard]] double min_normal() const { return decode(uint64_t{1} << mantissa_bits); }
 
+  /// The distance between the format's values around a finite one.
+  [[nodiscard]] double ulp(double value) const;
+
   [[nodiscard]] double decode(uint64_t bits) const;
   /// Rounds once, from the double itself.
   [[nodiscard]] uint64_t encode(double value, Rounding mode = Rounding::nearest_even) const;

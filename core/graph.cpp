@@ -24,6 +24,9 @@ std::vector<double> attribute_values(const AttributeDef& def, const Syntax& give
       return {evaluate_real(given, test)};
     case AttributeDef::Kind::word:
       return {static_cast<double>(std::ranges::find(def.words, given.text) - def.words.begin())};
+    case AttributeDef::Kind::dtype:
+      return {given.text == "tf32" ? Attributes::kTf32Code
+                                   : static_cast<double>(parse_dtype(given.text))};
     case AttributeDef::Kind::integers:
       for (const Syntax& item : given.children) values.push_back(integer(item));
   }
@@ -44,8 +47,9 @@ void bind_op(const Node& node, const Case& test, Binding& binding) {
                                              : node.op->shape(inputs, attributes));
   const auto elements = static_cast<double>(element_count(binding.shapes.back()));
   binding.work += elements;
-  if (node.op->name == "matmul") {
-    binding.work += kMultiplyAddWork * elements * static_cast<double>(inputs[0].back());
+  if (node.op->multiplications) {
+    binding.work +=
+        kMultiplyAddWork * elements * static_cast<double>(node.op->multiplications(inputs));
   }
 }
 
@@ -60,7 +64,24 @@ bool Graph::reads(std::string_view tensor) const {
   return std::ranges::find(nodes, tensor, &Node::tensor) != nodes.end();
 }
 
-Binding bind(const Graph& graph, const Case& test) {
+size_t Graph::origin(size_t node) const {
+  while (nodes[node].op && nodes[node].op->movement) node = nodes[node].inputs[0];
+  return node;
+}
+
+std::vector<size_t> Graph::behind(size_t node) const {
+  std::vector<bool> needed(node + 1);
+  needed[node] = true;
+  std::vector<size_t> result;
+  for (size_t i = node + 1; i-- > 0;) {
+    if (!needed[i]) continue;
+    result.push_back(i);
+    for (const size_t input : nodes[i].inputs) needed[input] = true;
+  }
+  return result;
+}
+
+Binding bind_inputs(const Graph& graph, const Case& test) {
   Binding binding;
   for (const auto& [name, slice] : test.tensors) {
     binding.work += static_cast<double>(slice.tensor.size());
@@ -68,8 +89,8 @@ Binding bind(const Graph& graph, const Case& test) {
   for (const Node& node : graph.nodes) {
     binding.attributes.emplace_back();
     if (!node.op) {
-      binding.shapes.push_back(node.tensor.empty() ? Shape{}
-                                                   : test.tensors.at(node.tensor).tensor.shape);
+      const Tensor* contents = node.contents(test);
+      binding.shapes.push_back(contents ? contents->shape : Shape{});
       continue;
     }
     try {
@@ -79,6 +100,11 @@ Binding bind(const Graph& graph, const Case& test) {
                        describe(test.dims));
     }
   }
+  return binding;
+}
+
+Binding bind(const Graph& graph, const Case& test) {
+  Binding binding = bind_inputs(graph, test);
   for (const auto& [name, node] : graph.outputs) {
     const Shape& declared = test.tensors.at(name).tensor.shape;
     if (without_ones(declared) != without_ones(binding.shapes[node])) {

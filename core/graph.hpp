@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,7 +11,7 @@
 
 namespace kerncheck {
 
-/// An op, or with no op a leaf: the named input tensor, or else a scalar formula.
+/// An op, or with no op a leaf: the named input tensor, a constant, or else a scalar formula.
 struct Node {
   const OpDef* op = nullptr;
   std::vector<size_t> inputs;
@@ -19,6 +20,12 @@ struct Node {
   Syntax scalar;
   std::string stored_in;  ///< For a copy that stands for an output read again: that output.
   std::string where;      ///< "file:line", for errors.
+  std::shared_ptr<const Tensor> constant;
+
+  /// A leaf's elements, unless it is a scalar formula.
+  [[nodiscard]] const Tensor* contents(const Case& test) const {
+    return tensor.empty() ? constant.get() : &test.tensors.at(tensor).tensor;
+  }
 };
 
 /// Nodes come after their inputs.
@@ -27,6 +34,10 @@ struct Graph {
   std::map<std::string, size_t, std::less<>> outputs;
 
   [[nodiscard]] bool reads(std::string_view tensor) const;
+  /// The node whose elements this one only rearranges, which may be itself.
+  [[nodiscard]] size_t origin(size_t node) const;
+  /// The node and all that it depends on.
+  [[nodiscard]] std::vector<size_t> behind(size_t node) const;
 };
 
 /// A graph's shapes and attributes for one case, by node.
@@ -39,5 +50,7 @@ struct Binding {
 
 /// Needs only the case's shapes. Throws InputError where they do not suit the graph.
 Binding bind(const Graph& graph, const Case& test);
+/// The same, for a case whose outputs have no shapes yet.
+Binding bind_inputs(const Graph& graph, const Case& test);
 
 }  // namespace kerncheck

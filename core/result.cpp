@@ -9,6 +9,30 @@ const char* name_of(Verdict verdict) {
   return verdict == Verdict::fail ? "fail" : "inconclusive";
 }
 
+void OutputStats::merge(const OutputStats& other) {
+  elements += other.elements;
+  unconstrained += other.unconstrained;
+  discerning += other.discerning;
+  pinned += other.pinned;
+  route = other.route;
+  widths.merge(other.widths);
+  for (const auto& [regime, stats] : other.regimes) regimes[regime].merge(stats);
+}
+
+UlpStats OutputStats::ulp() const {
+  UlpStats total;
+  for (const auto& [regime, stats] : regimes) total.merge(stats);
+  return total;
+}
+
+std::optional<double> TargetResult::max_ulp() const {
+  std::optional<double> most;
+  for (const auto& [output, stats] : coverage.outputs) {
+    if (!stats.regimes.empty()) most = std::max(most.value_or(0), stats.ulp().max);
+  }
+  return most;
+}
+
 Verdict TargetResult::verdict() const {
   if (!findings.empty()) return Verdict::fail;
   return doubts.empty() && coverage.cases > 0 ? Verdict::pass : Verdict::inconclusive;

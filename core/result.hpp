@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "core/finding.hpp"
+#include "core/statistics.hpp"
 
 namespace kerncheck {
 
@@ -29,6 +31,13 @@ struct OutputStats {
   int64_t discerning = 0;     ///< A zero would have failed.
   int64_t pinned = 0;         ///< Only one value would have passed.
 
+  std::string route;  ///< "interval", "copy", "integer", "index", "quantized" or "scale"
+  Histogram widths;   ///< Of the intervals, over the elements that were measured.
+  std::map<std::string, UlpStats> regimes;
+
+  void merge(const OutputStats& other);
+  /// Over all regimes.
+  [[nodiscard]] UlpStats ulp() const;
   /// Whether zeros would have passed, other than by being the only right answer.
   [[nodiscard]] bool is_vacuous() const {
     return discerning == 0 && (elements == 0 || pinned < elements);
@@ -45,6 +54,10 @@ struct Coverage {
   int64_t cases = 0;
   std::map<std::string, DimReach> dims;
   std::map<std::string, OutputStats> outputs;
+  /// In an audit: the reference against the exact results, and the candidate against the reference.
+  std::map<std::string, OutputStats> reference;
+  std::map<std::string, UlpStats> parity;
+  std::set<std::string> notes;
 };
 
 struct TargetResult {
@@ -55,10 +68,14 @@ struct TargetResult {
   Coverage coverage;
   double seconds = 0;
   std::vector<Finding> findings;
-  std::vector<std::string> doubts;  ///< Each is a reason why this is no pass.
-  std::vector<std::string> notes;   ///< What a pass does not cover.
+  std::vector<std::string> doubts;    ///< Each is a reason why this is no pass.
+  std::vector<std::string> notes;     ///< What a pass does not cover.
+  std::vector<std::string> loosened;  ///< Each way in which more passes than under `standard`.
+  std::string oracle = "spec";        ///< Or "traced", or "float64" for a reference that is rerun.
 
   [[nodiscard]] Verdict verdict() const;
+  /// Over all outputs; nothing if no floating-point element was measured.
+  [[nodiscard]] std::optional<double> max_ulp() const;
 };
 
 struct RunResult {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -54,6 +55,26 @@ std::vector<int64_t> IndexMap::positions() const {
     filled *= shape[axis];
   }
   return result;
+}
+
+IndexMap IndexMap::merged() const {
+  IndexMap result{.offset = offset};
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    if (!result.shape.empty() && result.strides.back() == strides[axis] * shape[axis]) {
+      result.shape.back() *= shape[axis];
+      result.strides.back() = strides[axis];
+    } else {
+      result.shape.push_back(shape[axis]);
+      result.strides.push_back(strides[axis]);
+    }
+  }
+  return result;
+}
+
+Rows::Rows(Shape shape, size_t axis) : length(std::exchange(shape[axis], 1)) {
+  count = element_count(shape);
+  step = dense_strides(shape)[axis];
 }
 
 Shape broadcast_shapes(const Shape& a, const Shape& b) {

@@ -27,6 +27,35 @@ struct IndexMap {
 
   /// The source position of every element, in row-major order.
   [[nodiscard]] std::vector<int64_t> positions() const;
+  /// The source position of one element.
+  [[nodiscard]] int64_t at(int64_t position) const {
+    int64_t source = offset;
+    for (size_t axis = shape.size(); axis-- > 1; position /= shape[axis]) {
+      source += position % shape[axis] * strides[axis];
+    }
+    return shape.empty() ? source : source + position * strides[0];
+  }
+  /// The same map over as few axes as will do, which makes `at` quicker.
+  [[nodiscard]] IndexMap merged() const;
+};
+
+/// A shape seen as rows along one axis.
+struct Rows {
+  int64_t count = 1, length = 1;
+  int64_t step = 1;  ///< Between two elements of a row.
+
+  Rows(Shape shape, size_t axis);
+  Rows(int64_t rows, int64_t row_length, int64_t row_step)
+      : count(rows), length(row_length), step(row_step) {}
+
+  [[nodiscard]] Rows with_length(int64_t other) const { return {count, other, step}; }
+  [[nodiscard]] int64_t at(int64_t row, int64_t i) const {
+    return (row / step * length + i) * step + row % step;
+  }
+  [[nodiscard]] int64_t row_of(int64_t position) const {
+    return position / (step * length) * step + position % step;
+  }
+  [[nodiscard]] int64_t place_of(int64_t position) const { return position / step % length; }
 };
 
 /// NumPy's rule. Throws InputError if the shapes do not broadcast.

@@ -14,8 +14,10 @@ using Kind = Syntax::Kind;
 
 std::string_view op_name(const Syntax& call, size_t inputs) {
   static const std::map<std::string_view, std::string_view> binary = {
-      {"+", "add"},    {"-", "sub"},       {"*", "mul"},      {"/", "div"},
-      {"@", "matmul"}, {"max", "maximum"}, {"min", "minimum"}};
+      {"+", "add"},    {"-", "sub"},         {"*", "mul"},       {"/", "div"},
+      {"@", "matmul"}, {"max", "maximum"},   {"min", "minimum"}, {"%", "remainder"},
+      {"<", "less"},   {"<=", "less_equal"}, {">", "greater"},   {">=", "greater_equal"},
+      {"==", "equal"}, {"!=", "not_equal"}};
   if (inputs == 1 && call.text == "-") return "neg";
   const auto found = binary.find(call.text);
   return inputs == 2 && found != binary.end() ? found->second : call.text;
@@ -25,13 +27,14 @@ void set_attribute(Node& node, const Syntax& keyword) {
   const auto& defs = node.op->attributes;
   const auto def = std::ranges::find(defs, keyword.text, &AttributeDef::name);
   if (def == defs.end()) {
-    throw InputError("{} has no option '{}'; it has {}", node.op->name, keyword.text,
-                     defs.empty() ? "none" : join(defs, ", ", &AttributeDef::name));
+    throw InputError("{} has no option '{}'; write {}", node.op->name, keyword.text,
+                     node.op->usage());
   }
   const Syntax& value = keyword.children[0];
   if (def->kind == AttributeDef::Kind::word && std::ranges::count(def->words, value.text) == 0) {
     throw InputError("{} must be one of {}", def->name, join(def->words));
   }
+  if (def->kind == AttributeDef::Kind::dtype && value.text != "tf32") parse_dtype(value.text);
   if (def->kind == AttributeDef::Kind::integers && value.kind != Kind::list) {
     throw InputError("{} must be a list, as in {}=[1, 0]", def->name, def->name);
   }
@@ -105,6 +108,9 @@ class Builder {
     }
     if (const auto known = names_.find(name); known != names_.end()) return known->second;
     if (scope_.tensors.contains(name)) return names_[name] = add({.tensor = name});
+    if (const auto constant = scope_.constants.find(name); constant != scope_.constants.end()) {
+      return names_[name] = add({.constant = constant->second});
+    }
     if (scope_.dims.contains(name) || name == "inf") return add({.scalar = syntax});
     throw InputError("unknown name '{}'; the tensors are {}", name, join(scope_.tensors));
   }
@@ -121,11 +127,26 @@ class Builder {
                            : fmt::format("{} to {}", op.min_inputs, op.max_inputs),
                        count, op.attributes.empty() ? "" : "; its options are passed by name");
     }
+    std::map<size_t, size_t> by_name;
     for (const Syntax& arg : syntax.children) {
+      const auto named = std::ranges::find(op.named_inputs, arg.text, &NamedInput::name);
       if (is_input(arg)) {
         node.inputs.push_back(value(arg));
-      } else {
+      } else if (named == op.named_inputs.end()) {
         set_attribute(node, arg);
+      } else if (const size_t place = op.min_inputs + (named - op.named_inputs.begin());
+                 place < count || !by_name.emplace(place, value(arg.children[0])).second) {
+        throw InputError("{} is given twice", arg.text);
+      }
+    }
+    for (size_t place = count; place < op.min_inputs + op.named_inputs.size(); ++place) {
+      const int64_t otherwise = op.named_inputs[place - op.min_inputs].otherwise;
+      node.inputs.push_back(by_name.contains(place) ? by_name[place]
+                                                    : add({.scalar = Syntax::of(otherwise)}));
+    }
+    for (const AttributeDef& def : op.attributes) {
+      if (def.required && !node.attributes.contains(def.name)) {
+        throw InputError("{} needs {}=; write {}", op.name, def.name, op.usage());
       }
     }
     return add(std::move(node));

@@ -16,6 +16,7 @@ struct SpecScope {
   std::set<std::string, std::less<>> dims;
   std::string file = "spec";
   int first_line = 1;
+  std::map<std::string, std::shared_ptr<const Tensor>, std::less<>> constants;
 };
 
 /// Parses statements of the form `name = expression`, one to a line. A tensor that is assigned is

@@ -26,7 +26,7 @@ class Parser {
   explicit Parser(std::string_view text) : text_(text) {}
 
   Syntax whole() {
-    Syntax result = sum();
+    Syntax result = comparison();
     if (peek() != '\0' || at_ < text_.size()) fail("an operator");
     return result;
   }
@@ -70,11 +70,23 @@ class Parser {
     while (operators.find(peek()) != std::string_view::npos) {
       Syntax call = node(Kind::call, text_.substr(at_, 1));
       advance(1);
-      if (call.text == "*" && peek() == '*') fail("a value (write square(x) or x * x for a power)");
+      if (call.text == "*" && peek() == '*')
+        fail("a value (write square(x) or pow(x, y) for a power)");
       if (call.text == "/" && peek() == '/') fail("a value (write / or cdiv(a, b) in place of //)");
       call.children.push_back(std::move(left));
       call.children.push_back((this->*operand)());
       left = std::move(call);
+    }
+    return left;
+  }
+
+  Syntax comparison() {
+    Syntax left = sum();
+    peek();
+    for (const std::string_view sign : {"<=", ">=", "==", "!=", "<", ">"}) {
+      if (!text_.substr(at_).starts_with(sign)) continue;
+      advance(sign.size());
+      return node(Kind::call, sign, {std::move(left), sum()});
     }
     return left;
   }
@@ -97,7 +109,7 @@ class Parser {
   Syntax primary() {
     const char first = peek();
     if (accept('(')) {
-      Syntax inner = sum();
+      Syntax inner = comparison();
       expect(')');
       return inner;
     }
@@ -149,8 +161,9 @@ class Parser {
   }
 
   Syntax argument() {
-    Syntax value = sum();
-    if (value.kind == Kind::name && accept('=')) return node(Kind::keyword, value.text, {sum()});
+    Syntax value = comparison();
+    if (value.kind == Kind::name && accept('='))
+      return node(Kind::keyword, value.text, {comparison()});
     return value;
   }
 

@@ -7,10 +7,11 @@
 
 #include "core/result.hpp"
 #include "fuzz/examiner.hpp"
+#include "fuzz/interrupt.hpp"
 
 namespace kerncheck {
 
-enum class Engine : uint8_t { libfuzzer, rapidcheck, suite };
+enum class Engine : uint8_t { libfuzzer, rapidcheck, suite, regimes };
 
 const char* name_of(Engine engine);
 
@@ -22,6 +23,7 @@ struct Plan {
   std::optional<int64_t> runs;
   bool fail_fast = false;
   std::vector<Case> saved_cases;  ///< Run first.
+  std::vector<size_t> regimes;    ///< For that engine; all if empty.
 };
 
 struct Listener {
@@ -35,7 +37,7 @@ struct Listener {
 /// Searches in a child process. After SIGINT or SIGTERM it returns what it has.
 TargetResult run_campaign(Examiner& examiner, const Plan& plan, const Listener& listener = {});
 
-/// Whether one of those signals has come.
-bool interrupted();
+/// The same in this process, for a target that cannot be forked. It takes the regimes in turn.
+TargetResult run_campaign_here(Examiner& examiner, const Plan& plan);
 
 }  // namespace kerncheck

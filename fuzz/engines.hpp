@@ -4,7 +4,7 @@
 
 namespace kerncheck {
 
-// Each offers choices until the search ends the process.
+// Each offers choices until the search ends.
 
 /// Mutates choices under the target's coverage and comparison hints.
 void run_libfuzzer(Search& search);
@@ -12,5 +12,7 @@ void run_libfuzzer(Search& search);
 void run_rapidcheck(Search& search);
 /// The simplest case, and then choices that depend on nothing but the seed.
 void run_suite(Search& search);
+/// The same, taking the regimes in turn.
+void run_regimes(Search& search);
 
 }  // namespace kerncheck

@@ -3,18 +3,16 @@
 #include <algorithm>
 
 #include "core/error.hpp"
+#include "fuzz/throttle.hpp"
 
 namespace kerncheck {
 namespace {
 
 constexpr int kConfirmingPatience = 16;
 constexpr int kMaxPatience = 1 << 16;
-
-const Contract& contract_of(const Domain& domain, const Setup& setup) {
-  const Contract* own =
-      in_context(domain.contract_where, [&] { return &find_contract(domain.contract); });
-  return setup.contract.empty() ? *own : find_contract(setup.contract);
-}
+// What finding the contract that a kernel meets may cost.
+constexpr size_t kContractCases = 300;
+constexpr double kContractWork = 1e6;
 
 void record(Coverage& coverage, const Case& test) {
   ++coverage.cases;
@@ -24,32 +22,27 @@ void record(Coverage& coverage, const Case& test) {
   }
 }
 
-void record(Coverage& coverage, const Judgement& judgement) {
-  for (const auto& [name, stats] : judgement.outputs) {
-    OutputStats& total = coverage.outputs[name];
-    total.elements += stats.elements;
-    total.unconstrained += stats.unconstrained;
-    total.discerning += stats.discerning;
-    total.pinned += stats.pinned;
-  }
-}
-
 }  // namespace
 
 Examiner::Examiner(const std::filesystem::path& target_file, Setup setup)
+    : Examiner(read_target_file(target_file), std::move(setup)) {}
+
+Examiner::Examiner(TargetFile file, Setup setup)
     : setup_(std::move(setup)),
-      target_(open_target(read_target_file(target_file), setup_.device)),
-      contract_(contract_of(domain(), setup_)),
-      oracle_(domain().graph, contract_),
-      generator_(domain(), [this](const Case& test) { return refuse_shapes(test); }) {
+      assessor_(file, setup_),
+      target_(open_target(std::move(file), setup_.device, setup_.interpreter)),
+      generator_(domain(), [this](const Case& test) { return refuse_shapes(test); }),
+      blank_{
+          .name = target_->file().name, .device = target_->device(), .doubts = target_->doubts()} {
   // A spec whose shapes agree only by chance must be an error, and not first a finding.
   Random random(0);
-  std::vector<uint64_t> words(generator_.length());
-  for (int trial = 0; trial < 200; ++trial) {
-    std::ranges::generate(words, [&] { return random.next(); });
-    Choices choices(words);
+  const size_t length = generator_.shape_words();
+  for (int trial = 0; trial < (domain().tracer ? 10 : 200); ++trial) {
+    Choices choices(random.words(length));
     static_cast<void>(generator_.draw_shapes(choices));
   }
+  Choices zeros({});
+  assessor_.introduce(generator_.draw(zeros), blank_);
 }
 
 std::optional<std::string> Examiner::refuse_shapes(const Case& test) const {
@@ -75,19 +68,10 @@ std::optional<Defect> Examiner::examine(const Case& test, int patience, bool sur
     if (coverage && (sure || outcome.defect->kind != kinds::kHang)) record(*coverage, test);
     return std::move(outcome.defect);
   }
-  Judgement judgement =
-      oracle_.judge(test, outcome.outputs, setup_.mpfr_only ? Rigor::mpfr : Rigor::screen);
-  if (sure && judgement.miss && !setup_.mpfr_only)
-    judgement = oracle_.judge(test, outcome.outputs, Rigor::mpfr);
-  if (coverage) {
-    record(*coverage, test);
-    record(*coverage, judgement);
-  }
-  if (!judgement.miss) return std::nullopt;
-  const Miss& miss = *judgement.miss;
-  Defect defect = describe(outcome.outputs, miss);
-  if (sure) defect.hint = oracle_.advise(test, outcome.outputs, miss);
-  defect.site = target_->writer_of(miss.output, miss.position);
+  std::optional<Defect> defect = assessor_.assess(test, outcome.outputs, sure, coverage);
+  if (coverage) record(*coverage, test);
+  if (defect && defect->kind == kinds::kWrongValue)
+    defect->site = target_->writer_of(defect->tensor, assessor_.latest_miss()->position);
   return defect;
 }
 
@@ -104,6 +88,43 @@ bool Examiner::wait_longer() {
   return patience_ < kMaxPatience;
 }
 
+void Examiner::find_contract_met(Finding& finding, const Case& unshrunk) {
+  if (finding.defect.kind != kinds::kWrongValue) return;
+  std::vector<const Contract*> kept;
+  for (const Contract& looser : all_contracts()) {
+    if (&looser > &assessor_.contract()) kept.push_back(&looser);
+  }
+  const auto try_case = [&](const Case& test) {
+    const Outcome outcome = target_->run(test, patience_);
+    // Another kind of defect is a finding of its own, and may be slow to come.
+    if (outcome.defect && outcome.defect->kind != kinds::kWrongValue) return false;
+    std::erase_if(kept, [&](const Contract* contract) {
+      return outcome.defect ||
+             assessor_.keeps(test, outcome.outputs, *contract) == Assessor::Keeping::no;
+    });
+    return true;
+  };
+  bool goes_on = try_case(finding.test) && try_case(unshrunk);
+  RegimeCycle cycle(generator_, {}, 0);
+  Throttle throttle(domain().work(domain().skeleton({})));
+  double spent = 0;
+  for (size_t turn = 0;
+       goes_on && !kept.empty() && turn < kContractCases && spent < kContractWork;) {
+    Choices choices(cycle.words(turn));
+    Case test = generator_.draw_shapes(choices);
+    const double work = domain().work(test);
+    if (!throttle.admits(work)) continue;
+    generator_.draw_contents(test, choices);
+    goes_on = try_case(test);
+    spent += work;
+    ++turn;
+  }
+  finding.meets = kept.empty() ? "none" : kept[0]->name;
+  if (kept.empty()) return;
+  finding.defect.hint = fmt::format("if that is meant, declare contract = \"{}\", which allows {}",
+                                    kept[0]->name, kept[0]->allows);
+}
+
 Finding Examiner::finding(Defect defect, Case test, Dims found_at) const {
   return {.defect = std::move(defect),
           .test = std::move(test),
@@ -112,13 +133,6 @@ Finding Examiner::finding(Defect defect, Case test, Dims found_at) const {
           .target_file = target_->file().path,
           .contract = setup_.contract,
           .device = target_->device().name};
-}
-
-TargetResult Examiner::blank_result() const {
-  return {.name = target_->file().name,
-          .contract = std::string(contract_.name),
-          .device = target_->device(),
-          .doubts = target_->doubts()};
 }
 
 }  // namespace kerncheck

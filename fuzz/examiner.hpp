@@ -4,28 +4,23 @@
 #include <optional>
 #include <string>
 
+#include "fuzz/assessor.hpp"
 #include "generators/cases.hpp"
-#include "oracle/judge.hpp"
 #include "targets/target.hpp"
 
 namespace kerncheck {
-
-/// How a target is opened and judged.
-struct Setup {
-  DeviceChoice device = DeviceChoice::automatic;
-  std::string contract;  ///< If not empty, it replaces the target file's.
-  bool mpfr_only = false;
-};
 
 /// A target with its oracle: it takes a case and says what is wrong.
 class Examiner {
  public:
   /// Throws InputError for a mistake in the target file or the kernel, before any case runs.
   Examiner(const std::filesystem::path& target_file, Setup setup);
+  Examiner(TargetFile file, Setup setup);
 
   [[nodiscard]] Target& target() const { return *target_; }
   [[nodiscard]] const Domain& domain() const { return target_->file().domain; }
   [[nodiscard]] const CaseGenerator& generator() const { return generator_; }
+  [[nodiscard]] const Setup& setup() const { return setup_; }
   [[nodiscard]] std::optional<std::string> refuse_shapes(const Case& test) const;
   [[nodiscard]] std::optional<std::string> refuse(const Case& test) const;
 
@@ -40,19 +35,22 @@ class Examiner {
   /// Gives later cases more time, after a suspected hang proved to be only slow. Returns false once
   /// there is no more to give.
   bool wait_longer();
+  /// For a wrong value: sets `meets` to the strictest contract that the kernel keeps on the
+  /// finding's case, on `unshrunk`, and on a few hundred more from every regime.
+  void find_contract_met(Finding& finding, const Case& unshrunk);
 
   [[nodiscard]] Finding finding(Defect defect, Case test, Dims found_at) const;
   /// A result with no cases yet.
-  [[nodiscard]] TargetResult blank_result() const;
+  [[nodiscard]] TargetResult blank_result() const { return blank_; }
 
  private:
   std::optional<Defect> examine(const Case& test, int patience, bool sure, Coverage* coverage);
 
   Setup setup_;
+  Assessor assessor_;
   std::unique_ptr<Target> target_;
-  const Contract& contract_;
-  Oracle oracle_;
   CaseGenerator generator_;
+  TargetResult blank_;
   int patience_ = 1;
 };
 

@@ -49,7 +49,7 @@ class GuidedEngine {
     const int64_t roll = random.below(100);
     // Coverage says nothing of what only the oracle can see, so much of the budget stays blind.
     if (roll < 35 || feedback_.counters.empty()) {
-      std::ranges::generate(words, [&] { return random.next(); });
+      words = random.words(length_);
     } else if (roll < 70) {
       for (int64_t count = 1 + random.below(4); count > 0; --count)
         any_of(words, length_, random) = random.next();

@@ -64,6 +64,7 @@ void run_saved(Examiner& examiner, const Finding& saved, bool shrinks, TargetRes
   }
   if (shrinks)
     finding = triage(examiner, finding, [] { return false; }, 10 * kShrinkEffort).value_or(finding);
+  examiner.find_contract_met(finding, test);
   result.findings.push_back(std::move(finding));
 }
 
@@ -79,6 +80,8 @@ TargetResult replay(Examiner& examiner, const Finding& saved, bool shrinks) {
   } catch (const Unsupported& reason) {
     result.doubts.emplace_back(reason.what());
   }
+  result.notes.insert(result.notes.end(), result.coverage.notes.begin(),
+                      result.coverage.notes.end());
   result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return result;
 }

@@ -42,6 +42,9 @@ Tensor cropped(const TensorSpec& spec, const Tensor& old, const Shape& shape, in
     }
     result.set_bits(position, has_source ? old.bits(source)
                                          : info(spec.dtype).encode(nearest_allowed(spec, 0)));
+    // An index may now point past the end of a shorter axis.
+    if (spec.range && !spec.allows(result.value(position)))
+      result.set_value(position, nearest_allowed(spec, result.value(position)));
   }
   return result;
 }
@@ -72,7 +75,7 @@ Case resized(const Domain& domain, const Case& test, const Dims& dims, Crop crop
   Case result = domain.skeleton(dims);
   // A size that is derived from others may have grown.
   if (domain.refuse_shapes(result)) return test;
-  for (const TensorSpec& spec : domain.tensors) {
+  for (const TensorSpec& spec : domain.resolved(result)) {
     const Slice& old = test.tensors.at(spec.name);
     Slice& slice = result.tensors.at(spec.name);
     slice.regime = old.regime;

@@ -1,7 +1,5 @@
 #include "fuzz/search.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <limits>
 #include <utility>
@@ -23,19 +21,22 @@ constexpr size_t kMaxDoubts = 5;
 
 double least_work(const Examiner& examiner) {
   Choices zeros({});
-  return bind(examiner.domain().graph, examiner.generator().draw_shapes(zeros)).work;
+  return examiner.domain().work(examiner.generator().draw_shapes(zeros));
 }
 
 }  // namespace
 
-Search::Search(Examiner& examiner, const Plan& plan, const Channel& parent)
-    : examiner_(examiner), plan_(plan), parent_(parent), throttle_(least_work(examiner)) {}
+Search::Search(Examiner& examiner, const Plan& plan, Reporter report)
+    : examiner_(examiner),
+      plan_(plan),
+      report_(std::move(report)),
+      throttle_(least_work(examiner)) {}
 
 void Search::guarded(const std::function<void()>& step) {
   try {
     step();
   } catch (const InputError& error) {
-    parent_.send(kBadInput, error.what());
+    report_(kBadInput, error.what());
     conclude();
   }
 }
@@ -58,7 +59,7 @@ bool Search::offer(const Words& words, bool urgent, const Simplify& simplify) {
 bool Search::try_choices(const Words& words, bool urgent, const Simplify& simplify) {
   Choices choices(words);
   Case test = examiner_.generator().draw_shapes(choices);
-  const double work = bind(examiner_.domain().graph, test).work;
+  const double work = examiner_.domain().work(test);
   urgent = urgent && work <= kMaxUrgentWork / (examiner_.always_needs_mpfr() ? 20 : 1);
   if (!urgent && !throttle_.admits(work)) return false;
   examiner_.generator().draw_contents(test, choices);
@@ -76,15 +77,19 @@ void Search::run_largest_sizes() {
       Dims raised = wanted;
       raised[domain.dims[j].name] = std::numeric_limits<int64_t>::max();
       const auto top = [&](const Dims& dims) {
-        return domain.skeleton(dims).dims.at(domain.dims[i].name);
+        return domain.nearest_dims(dims).at(domain.dims[i].name);
       };
       if (top(raised) > top(wanted)) wanted = raised;
     }
-    const Dims dims = domain.skeleton(wanted).dims;
+    const Dims dims = domain.nearest_dims(wanted);
     Words words;
     for (const DimSpec& dim : domain.dims)
       words.push_back(static_cast<uint64_t>(dims.at(dim.name)));
     words.push_back(i);
+    if (!plan_.regimes.empty()) {
+      words.resize(examiner_.generator().shape_words());
+      words.push_back(plan_.regimes[0]);
+    }
     try_choices(words, true, {});
   }
 }
@@ -106,7 +111,7 @@ void Search::examine(const Case& test, const Simplify& simplify) {
     unsupported_in_a_row_ = 0;
   } catch (const Unsupported& reason) {
     if (doubts_.size() < kMaxDoubts && doubts_.insert(reason.what()).second)
-      parent_.send(kDoubt, reason.what());
+      report_(kDoubt, reason.what());
     if (++unsupported_in_a_row_ == kMaxUnsupportedInARow) conclude();
   }
   if (Clock::now() - reported_ > 100ms) report_progress();
@@ -117,7 +122,7 @@ bool Search::investigate(Finding raw, const Simplify& simplify) {
   const bool is_hang = raw.defect.kind == kinds::kHang;
   report_progress();
   // Sent at once, so that an interrupt loses nothing. A hang is not certain yet.
-  if (!is_hang) parent_.send(kFinding, pack(raw));
+  if (!is_hang) report_(kFinding, pack(raw));
   if (simplify && !is_hang) {
     const auto case_of = [&](const Words& words) {
       Choices choices(words);
@@ -127,18 +132,19 @@ bool Search::investigate(Finding raw, const Simplify& simplify) {
     raw.test = case_of(simplify([&](const Words& words) {
       if (effort <= 0 || interrupted()) return false;
       const Case test = case_of(words);
-      effort -= 1000 + bind(examiner_.domain().graph, test).work;
+      effort -= 1000 + examiner_.domain().work(test);
       return shows(examiner_, test, signature);
     }));
   }
   std::optional<Finding> finding = triage(examiner_, raw, interrupted);
   if (!finding) {
     if (is_hang && examiner_.wait_longer()) return false;
-    parent_.send(kWithdrawn, signature);
+    report_(kWithdrawn, signature);
     throw Unsupported("a case with {} showed {} once, but not when it was checked again: {}",
                       describe(raw.found_at), signature, raw.defect.summary);
   }
   signatures_.insert(signature);
+  examiner_.find_contract_met(*finding, raw.test);
   if (finding->defect.kind == kinds::kWrongValue) {
     auto cause = with_gaps(examiner_, *finding);
     if (cause) cause = triage(examiner_, *cause, interrupted);
@@ -165,19 +171,19 @@ void Search::keep(Finding finding) {
     symptoms.erase(kept->defect.signature());
     kept->also_seen_as.assign(symptoms.begin(), symptoms.end());
   }
-  parent_.send(kFinding, pack(*kept));
-  for (const std::string& symptom : kept->also_seen_as) parent_.send(kWithdrawn, symptom);
+  report_(kFinding, pack(*kept));
+  for (const std::string& symptom : kept->also_seen_as) report_(kWithdrawn, symptom);
 }
 
 void Search::report_progress() {
-  parent_.send(kProgress, pack(coverage_));
+  report_(kProgress, pack(coverage_));
   reported_ = Clock::now();
 }
 
 void Search::conclude() {
   report_progress();
-  parent_.send(kDone);
-  _exit(0);
+  report_(kDone, "");
+  std::terminate();
 }
 
 }  // namespace kerncheck

@@ -14,8 +14,7 @@ namespace kerncheck {
 
 using Words = std::vector<uint64_t>;
 
-/// The child's side of a campaign. An engine offers it choices until it ends the process, which is
-/// the only way out of libFuzzer.
+/// The working side of a campaign. An engine offers it choices until it reports that it is done.
 class Search {
  public:
   enum Report : char {
@@ -30,9 +29,14 @@ class Search {
   /// An engine's own shrinker. It returns simpler choices for which the test still holds.
   using Simplify = std::function<Words(const std::function<bool(const Words&)>&)>;
 
-  Search(Examiner& examiner, const Plan& plan, const Channel& parent);
+  /// For kDone it must not return: it throws, or ends the process, which is the only way out of
+  /// libFuzzer.
+  using Reporter = std::function<void(char kind, std::string_view body)>;
+
+  Search(Examiner& examiner, const Plan& plan, Reporter report);
 
   [[nodiscard]] Examiner& examiner() const { return examiner_; }
+  [[nodiscard]] const Plan& plan() const { return plan_; }
   [[nodiscard]] uint64_t seed() const { return plan_.seed; }
 
   void run_saved_cases();
@@ -54,7 +58,7 @@ class Search {
 
   Examiner& examiner_;
   const Plan& plan_;
-  const Channel& parent_;
+  Reporter report_;
   Throttle throttle_;
   Coverage coverage_;
   std::vector<Finding> findings_;

@@ -39,7 +39,7 @@ class Shrinker {
       for (const DimSpec& dim : domain_.dims) lower(dim);
       for (const TensorSpec& spec : domain_.tensors) lower_layout(spec);
       if (before != best_) continue;
-      for (const TensorSpec& spec : domain_.tensors) simplify_values(spec);
+      for (const TensorSpec& spec : domain_.resolved(best_)) simplify_values(spec);
       if (before != best_) continue;
       for (const DimSpec& dim : domain_.dims) scan(dim, effort_ - scan_effort);
     }
@@ -50,7 +50,7 @@ class Shrinker {
   bool attempt(Case candidate) {
     effort_ -= kWorkPerAttempt;
     if (effort_ <= 0 || candidate == best_) return false;
-    effort_ -= bind(domain_.graph, candidate).work;
+    effort_ -= domain_.work(candidate);
     if (!fails_(candidate)) return false;
     best_ = std::move(candidate);
     return true;
@@ -110,8 +110,7 @@ class Shrinker {
     }
     bisect(passing, rank(), [&](int64_t i) { return attempt_size(dim, values[i]); });
     // The elements that matter may lie on both sides of some that do not.
-    double attempts =
-        std::min(kMaxCutAttempts, kMaxCutWork / (bind(domain_.graph, best_).work + 1));
+    double attempts = std::min(kMaxCutAttempts, kMaxCutWork / (domain_.work(best_) + 1));
     for (int64_t cut = (rank() - origin + 1) / 2; cut > 0; cut /= 2) {
       for (int64_t from = 1; rank() - cut >= origin && from < values[rank() - cut] && attempts > 0;
            --attempts) {

@@ -75,6 +75,7 @@ std::optional<Finding> with_gaps(Examiner& examiner, const Finding& wrong_value)
   const std::optional<Defect> defect = examiner.screen(finding.test);
   if (!defect || defect->kind != kinds::kUninitializedRead) return std::nullopt;
   finding.defect = *defect;
+  finding.meets.clear();
   finding.also_seen_as.push_back(wrong_value.defect.signature());
   return finding;
 }

@@ -1,5 +1,7 @@
 #include "generators/cases.hpp"
 
+#include <algorithm>
+
 #include "core/error.hpp"
 #include "generators/dims.hpp"
 #include "generators/layouts.hpp"
@@ -50,7 +52,7 @@ Case CaseGenerator::draw_shapes(Choices& choices) const {
 
 void CaseGenerator::draw_contents(Case& test, Choices& choices) const {
   const size_t shared_regime = choices.pick(all_regimes().size());
-  for (const TensorSpec& spec : domain_.tensors) {
+  for (const TensorSpec& spec : domain_.resolved(test)) {
     if (spec.read) draw_values(spec, test.tensors.at(spec.name), shared_regime, choices);
   }
 }
@@ -61,10 +63,33 @@ Case CaseGenerator::draw(Choices& choices) const {
   return test;
 }
 
-size_t CaseGenerator::length() const {
+size_t CaseGenerator::shape_words() const {
   Choices choices({});
-  static_cast<void>(draw(choices));
-  return choices.words().size();
+  static_cast<void>(draw_shapes(choices));
+  return choices.drawn();
+}
+
+size_t CaseGenerator::length() const {
+  return shape_words() + 1 +
+         kWordsPerTensor * std::ranges::count(domain_.tensors, true, &TensorSpec::read);
+}
+
+RegimeCycle::RegimeCycle(const CaseGenerator& generator, std::vector<size_t> regimes, uint64_t seed)
+    : regimes_(std::move(regimes)),
+      mixes_(regimes_.empty()),
+      random_(seed),
+      first_(generator.shape_words()),
+      length_(generator.length()) {
+  for (size_t regime = 0; mixes_ && regime < all_regimes().size(); ++regime)
+    regimes_.push_back(regime);
+}
+
+std::vector<uint64_t> RegimeCycle::words(size_t turn) {
+  std::vector<uint64_t> words = random_.words(length_);
+  words[first_] = regimes_[turn % regimes_.size()];
+  const bool pure = !mixes_ || turn / regimes_.size() % 2 == 0;
+  for (size_t own = first_ + 1; pure && own < length_; own += kWordsPerTensor) words[own] = 0;
+  return words;
 }
 
 }  // namespace kerncheck

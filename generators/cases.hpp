@@ -28,12 +28,30 @@ class CaseGenerator {
 
   /// How many words a case takes.
   [[nodiscard]] size_t length() const;
+  /// How many of them come before the contents.
+  [[nodiscard]] size_t shape_words() const;
 
  private:
   [[nodiscard]] Case fitting_skeleton(Dims dims, size_t favourite) const;
 
   const Domain& domain_;
   Refusal refusal_;
+};
+
+/// Random choices that take the regimes in turn.
+class RegimeCycle {
+ public:
+  /// With no `regimes` it takes all, and in every other round lets a case's tensors mix them.
+  RegimeCycle(const CaseGenerator& generator, std::vector<size_t> regimes, uint64_t seed);
+
+  /// Other words at every call, also for the same turn.
+  std::vector<uint64_t> words(size_t turn);
+
+ private:
+  std::vector<size_t> regimes_;
+  bool mixes_;
+  Random random_;
+  size_t first_, length_;
 };
 
 }  // namespace kerncheck

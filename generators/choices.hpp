@@ -36,6 +36,12 @@ class Random {
     return below(std::min(count, int64_t{1} << std::min<int64_t>(below(bits) + 1, 62)));
   }
 
+  std::vector<uint64_t> words(size_t count) {
+    std::vector<uint64_t> result(count);
+    for (uint64_t& word : result) word = next();
+    return result;
+  }
+
  private:
   uint64_t state_;
 };
@@ -53,6 +59,7 @@ class Choices {
   }
   uint64_t pick(uint64_t count) { return next() %= count; }
 
+  [[nodiscard]] size_t drawn() const { return at_; }
   [[nodiscard]] const std::vector<uint64_t>& words() const { return words_; }
 
  private:

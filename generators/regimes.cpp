@@ -5,6 +5,9 @@
 #include <cmath>
 #include <limits>
 
+#include "core/error.hpp"
+#include "core/text.hpp"
+
 namespace kerncheck {
 namespace {
 
@@ -148,7 +151,46 @@ void non_finite(Row row, Random& random, Type type) {
   if (random.one_in(2)) at_an_edge(row, random) = values[random.below(values.size())];
 }
 
-constexpr std::array<Regime, 22> kRegimes{{
+// Exact ties for a quantizer whose scale is any small power of two.
+void grid(Row row, Random& random, Type type) {
+  const double step = type.format ? power_of_two(-random.below(6)) : 1;
+  for (double& value : row)
+    value = random.sign() * step * static_cast<double>(random.skewed_below(600));
+}
+
+// Every stretch of 8 holds a code format's largest value, so that a quantizer that picks its own
+// scale gets a power of two, and the other elements then lie on codes or halfway between them.
+void full_scale(Row row, Random& random, Type /*type*/) {
+  const double top = std::array{127.0, 127.0, 7.0, 7.0, 6.0, 448.0, 255.0, 15.0}[random.below(8)];
+  const double scale = power_of_two(random.below(4) - 2);
+  const bool is_unsigned = top == 255 || top == 15;
+  for (int64_t i = 0; double& value : row) {
+    const double step = top == 6 ? 0.25 : 0.5;
+    const double size =
+        i++ % 8 == 0 ? top : step * static_cast<double>(random.below(std::lround(top / step)));
+    value = scale * size * (is_unsigned ? 1 : random.sign());
+  }
+}
+
+void extremes(Row row, Random& random, Type type) {
+  // A 64-bit integer saturates to its true maximum only from above.
+  const double top = type.format ? type.highest() : 2 * type.highest();
+  const std::array values{type.lowest(), top, 0.0, 1.0, -1.0, type.highest() / 2};
+  for (double& value : row) value = values[random.below(values.size())];
+}
+
+// One step to either side of a half or a power of two, up to where every value is a whole number.
+void neighbours(Row row, Random& random, Type type) {
+  const FloatFormat& format = type.format ? *type.format : kF32;
+  for (double& value : row) {
+    const double edge = random.one_in(2) ? 0.5 + static_cast<double>(random.skewed_below(8))
+                                         : power_of_two(random.below(format.mantissa_bits + 4) - 2);
+    const double step = random.one_in(2) ? format.ulp(edge) : -format.ulp(edge * (1 - 0x1p-53));
+    value = random.sign() * (edge + (type.format ? step : random.sign()));
+  }
+}
+
+constexpr std::array<Regime, 26> kRegimes{{
     {"normal", "most faults", normal},
     {"ramp", "a narrow accumulator, a misplaced element", ramp},
     {"constant", "a narrow accumulator", constant},
@@ -171,10 +213,23 @@ constexpr std::array<Regime, 22> kRegimes{{
     {"cancelling", "lost low bits", cancelling},
     {"subnormal", "subnormals and signed zeros at tile edges", subnormal},
     {"non-finite", "NaN or infinity leaking into other elements", non_finite},
+    {"grid", "a wrong tie rule under a given scale", grid},
+    {"full-scale", "a wrong tie rule under a scale that the kernel picks", full_scale},
+    {"extremes", "overflow at the ends of an integer's range", extremes},
+    {"neighbours", "rounding by adding a half or a magic number", neighbours},
 }};
 
 }  // namespace
 
 std::span<const Regime> all_regimes() { return kRegimes; }
+
+size_t find_regime(std::string_view name) {
+  const auto* const found = std::ranges::find(kRegimes, name, &Regime::name);
+  if (found == kRegimes.end()) {
+    throw InputError("unknown regime '{}'; the regimes are {}", name,
+                     join(kRegimes, ", ", &Regime::name));
+  }
+  return found - kRegimes.begin();
+}
 
 }  // namespace kerncheck

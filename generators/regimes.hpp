@@ -17,5 +17,7 @@ struct Regime {
 
 /// The simplest comes first.
 std::span<const Regime> all_regimes();
+/// Its place among them. Throws InputError if there is none.
+size_t find_regime(std::string_view name);
 
 }  // namespace kerncheck

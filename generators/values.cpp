@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "generators/discrete.hpp"
 #include "generators/regimes.hpp"
 
 namespace kerncheck {
@@ -33,6 +34,13 @@ uint64_t fitted(const TensorSpec& spec, const DTypeInfo& type, double value, Ran
   return type.encode(nearest_allowed(spec, value));
 }
 
+// For a mask, what hides an element and what keeps it.
+std::pair<double, double> pattern_ends(const TensorSpec& spec, const Pattern& pattern) {
+  if (pattern.role != Role::mask)
+    return {nearest_allowed(spec, -HUGE_VAL), nearest_allowed(spec, HUGE_VAL)};
+  return info(spec.dtype).format ? std::pair(-HUGE_VAL, 0.0) : std::pair(0.0, 1.0);
+}
+
 }  // namespace
 
 double nearest_allowed(const TensorSpec& spec, double value) {
@@ -60,15 +68,26 @@ void draw_values(const TensorSpec& spec, Slice& slice, size_t shared_regime, Cho
 
   const DTypeInfo& type = info(spec.dtype);
   Tensor& tensor = slice.tensor = Tensor::zeros(spec.dtype, slice.tensor.shape);
-  slice.regime = spec.init ? "" : regime.name;
+  const Pattern* pattern = draw_pattern(spec, random);
+  slice.regime = pattern ? pattern->name : regime.name;
+  if (spec.init) slice.regime.clear();
   if (tensor.size() == 0) return;
   const Shape& shape = tensor.shape;
-  const size_t axis =
-      !shape.empty() && random.one_in(4) ? random.below(std::ssize(shape)) : shape.size() - 1;
+  const size_t axis = !shape.empty() && !pattern && random.one_in(4)
+                          ? random.below(std::ssize(shape))
+                          : shape.size() - 1;
   const std::vector<int64_t> positions = along_axis(shape, axis);
   std::vector<double> row(shape.empty() ? 1 : shape[axis]);
   for (size_t done = 0; done < positions.size(); done += row.size()) {
-    regime.fill(row, random, type);
+    if (pattern) {
+      const int64_t number = shape.size() < 2
+                                 ? std::ssize(row) / 2
+                                 : static_cast<int64_t>(done / row.size()) % shape.end()[-2];
+      const auto [low, high] = pattern_ends(spec, *pattern);
+      pattern->fill({row, number, low, high}, random);
+    } else {
+      regime.fill(row, random, type);
+    }
     for (size_t i = 0; i < row.size(); ++i) {
       tensor.set_bits(positions[done + i], fitted(spec, type, row[i], random));
     }
@@ -80,6 +99,7 @@ void draw_values(const TensorSpec& spec, Slice& slice, size_t shared_regime, Cho
     tensor.set_bits(static_cast<int64_t>(place % positions.size()),
                     fitted(spec, type, value, random));
   }
+  put_in_order(spec, tensor);
 }
 
 }  // namespace kerncheck

@@ -5,7 +5,9 @@
 
 namespace kerncheck {
 
-/// Gives a slice contents that its spec allows. Draws four words. Unless those pick a regime of its
+inline constexpr size_t kWordsPerTensor = 4;
+
+/// Gives a slice contents that its resolved spec allows. Unless those pick a regime of its
 /// own, it takes `shared_regime`, so that tensors often come from the same one.
 void draw_values(const TensorSpec& spec, Slice& slice, size_t shared_regime, Choices& choices);
 

@@ -36,6 +36,35 @@ std::pair<double, double> value_and_slope(Function function, Ball x) {
   return {std::sqrt(std::max(v, 0.0)), over(std::sqrt(std::max(v, x.error)))};
 }
 
+// The lanes are the same with and without AVX2, and so is the result.
+__attribute__((target_clones("avx2", "default"))) Dot<double> plain_dot(const double* a,
+                                                                        const double* b,
+                                                                        size_t count) {
+  using Reals = double __attribute__((vector_size(32), aligned(8), may_alias));
+  using Bits = int64_t __attribute__((vector_size(32)));
+  Reals sums{};
+  Reals sizes{};
+  Bits terms{};
+  size_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    const Reals products =
+        *reinterpret_cast<const Reals*>(a + i) * *reinterpret_cast<const Reals*>(b + i);
+    sums += products;
+    sizes += reinterpret_cast<Reals>(reinterpret_cast<Bits>(products) & INT64_MAX);
+    terms -= products != 0;
+  }
+  Dot<double> result{sums[0] + sums[1] + (sums[2] + sums[3]),
+                     sizes[0] + sizes[1] + (sizes[2] + sizes[3]),
+                     terms[0] + terms[1] + terms[2] + terms[3]};
+  for (; i < count; ++i) {
+    const double product = a[i] * b[i];
+    result.sum += product;
+    result.magnitudes += std::abs(product);
+    result.terms += product != 0 ? 1 : 0;
+  }
+  return result;
+}
+
 }  // namespace
 
 Ball apply(Function function, Ball x) {
@@ -46,18 +75,10 @@ Ball apply(Function function, Ball x) {
   return {value, (carried + std::abs(value) * kLibmError) * kGrow + kFloor};
 }
 
-Dot<Ball> dot(std::span<const Ball> a, std::span<const Ball> b) {
-  double sum = 0;
-  double magnitudes = 0;
-  double carried = 0;
-  int64_t terms = 0;
-  for (size_t i = 0; i < a.size(); ++i) {
-    const double product = a[i].value * b[i].value;
-    sum += product;
-    magnitudes += std::abs(product);
-    carried += std::abs(a[i].value) * b[i].error + (std::abs(b[i].value) + b[i].error) * a[i].error;
-    terms += product != 0 ? 1 : 0;
-  }
+Dot<Ball> dot(const Packed<Ball>& a, const Packed<Ball>& b, size_t count) {
+  const auto [sum, magnitudes, terms] = plain_dot(a.items.data(), b.items.data(), count);
+  const double carried = magnitudes * (a.relative + b.relative) + a.absolute * b.magnitudes +
+                         b.absolute * (a.magnitudes + a.absolute * static_cast<double>(count));
   const double own = magnitudes * static_cast<double>(terms + 1) * 0x1p-52;
   const double error = 2 * carried + own + (terms > 0 ? kFloor : 0);
   return {{sum, error}, {magnitudes, error}, terms};

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <span>
+#include <vector>
 
 #include "core/float_format.hpp"
 #include "oracle/number.hpp"
@@ -95,6 +95,35 @@ inline Ball rounded(Ball a, const FloatFormat& format) {
 }
 
 Ball apply(Function function, Ball x);
-Dot<Ball> dot(std::span<const Ball> a, std::span<const Ball> b);
+
+inline Ball floor(Ball a) {
+  const double whole = std::floor(a.value);
+  const double room = std::min(a.value - whole, whole + 1 - a.value);
+  if (a.error != 0 && !(room > a.error * kGrow)) throw Undecided{};
+  return whole;
+}
+
+/// One pair of bounds serves all items, so that a dot product reads only their values.
+template <>
+struct Packed<Ball> {
+  std::vector<double> items;
+  double relative = 0, absolute = 0;  ///< Each item's error is within one of these.
+  double magnitudes = 0;
+
+  void reserve(size_t count) { items.reserve(count); }
+  void push_back(Ball item) {
+    const double size = std::abs(item.value);
+    items.push_back(item.value);
+    magnitudes += size;
+    if (item.error <= relative * size) return;
+    if (item.error < 0x1p-36 * size) {
+      relative = item.error / size;
+    } else {
+      absolute = std::max(absolute, item.error);
+    }
+  }
+};
+
+Dot<Ball> dot(const Packed<Ball>& a, const Packed<Ball>& b, size_t count);
 
 }  // namespace kerncheck::oracle

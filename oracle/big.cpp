@@ -67,11 +67,13 @@ Span roundings(const Big& a, const FloatFormat& format) {
   return {result, result};
 }
 
-Dot<Big> dot(std::span<const Big> a, std::span<const Big> b) {
+Big floor(const Big& a) { return compute(mpfr_rint_floor, a); }
+
+Dot<Big> dot(const Packed<Big>& a, const Packed<Big>& b, size_t count) {
   Dot<Big> result;
   Big product;
-  for (size_t i = 0; i < a.size(); ++i) {
-    mpfr_mul(product.get(), a[i].get(), b[i].get(), MPFR_RNDN);
+  for (size_t i = 0; i < count; ++i) {
+    mpfr_mul(product.get(), a.items[i].get(), b.items[i].get(), MPFR_RNDN);
     if (mpfr_zero_p(product.get()) != 0) continue;
     ++result.terms;
     mpfr_add(result.sum.get(), result.sum.get(), product.get(), MPFR_RNDN);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>  // MPFR declares its intmax_t functions only after this.
-#include <span>
 
 #include <mpfr.h>
 
@@ -41,7 +40,8 @@ Big apply(Function function, const Big& x);
 double nearest(const Big& a);
 bool is_exactly(const Big& a, double value);
 Span roundings(const Big& a, const FloatFormat& format);
-Dot<Big> dot(std::span<const Big> a, std::span<const Big> b);
+Big floor(const Big& a);
+Dot<Big> dot(const Packed<Big>& a, const Packed<Big>& b, size_t count);
 
 inline Big rounded(const Big& a, const FloatFormat& format) { return roundings(a, format).low; }
 inline Big known_exact(Big a) { return a; }

@@ -16,10 +16,15 @@ constexpr std::array<Contract, 4> kContracts{{
      "f32 arithmetic (f64 for f64) in any order, fused or not; truncating accumulators; 4 ULP for "
      "elementary functions; one final rounding"},
     {"fast", "also fast-math intrinsics, TF32 operands and reordered scalings", true, true},
-    {"storage", "also a rounding to the tensors' dtype after every operation", true, true, true},
+    {"storage",
+     "also a rounding to the tensors' dtype after every op, and in a reduction up to 32 deep", true,
+     true, true},
 }};
 
-double unit_of(const FloatFormat& format) { return std::ldexp(1.0, -format.mantissa_bits - 1); }
+// Enough for a tree over a block's threads, and too little for a running sum along a row.
+constexpr double kNarrowTreeDepth = 32;
+
+double unit_of(const FloatFormat& format) { return format.ulp(1) / 2; }
 
 }  // namespace
 
@@ -48,7 +53,12 @@ Arithmetic Arithmetic::for_floats(const Contract& contract, const FloatFormat& n
   terms.format = narrows ? &narrowest : &usual;
   terms.unit = unit_of(*terms.format);
   if (!all_f64) terms.wider_unit = narrows ? 2 * unit_of(kF32) : 8 * unit_of(kF64);
-  terms.accumulation = narrows ? terms.unit + terms.wider_unit : 2 * terms.unit;
+  terms.inner_unit = unit_of(usual);
+  terms.accumulation = 2 * terms.inner_unit;
+  if (narrows) {
+    terms.narrow_additions = kNarrowTreeDepth;
+    terms.narrow_unit = terms.unit;
+  }
   // CUDA documents at most 2 ULP from the rounded result for these functions, so 2.5 from the
   // exact.
   terms.elementary = (narrows ? 4 : 8) * terms.unit;
@@ -67,9 +77,20 @@ Arithmetic Arithmetic::for_floats(const Contract& contract, const FloatFormat& n
   return terms;
 }
 
-// Past 2^53 the fast path would not be exact, so such values count as overflow.
+Arithmetic Arithmetic::adding_in(const FloatFormat& accumulator) const {
+  if (accumulator.mantissa_bits > format->mantissa_bits) return *this;
+  Arithmetic terms = *this;
+  terms.format = &accumulator;
+  terms.unit = unit_of(accumulator);
+  terms.narrow_additions = HUGE_VAL;
+  terms.narrow_unit = terms.unit;
+  terms.tiny = std::max(tiny, accumulator.min_normal());
+  terms.huge = std::min(huge, accumulator.max_finite());
+  return terms;
+}
+
 Arithmetic Arithmetic::for_integers(double highest) {
-  return {.huge = std::clamp(highest, 0x1p31 - 1, 0x1p53 - 1)};
+  return {.huge = std::max(highest, 0x1p31 - 1)};
 }
 
 }  // namespace kerncheck

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string_view>
 
@@ -39,6 +40,18 @@ struct Arithmetic {
   /// exp of this is past `huge`, and exp of its negative is far below `tiny`.
   double exp_limit = 300;
   int mpfr_bits = 192;
+  /// One rounding in an op's own loops, which stay in f32 where its result is stored narrower.
+  double inner_unit = 0;
+  /// This many additions in a row may each be rounded by `narrow_unit` as well.
+  double narrow_additions = 0;
+  double narrow_unit = 0;
+
+  /// The error of a reduction, relative to its largest partial sum and before it compounds.
+  [[nodiscard]] double accumulated(double additions) const {
+    return additions * accumulation + std::min(additions, narrow_additions) * narrow_unit;
+  }
+  /// For a reduction that the spec says is kept in `accumulator`.
+  [[nodiscard]] Arithmetic adding_in(const FloatFormat& accumulator) const;
 
   /// `narrowest` is the tensors' least precise format. `all_f64` says that they are all f64.
   static Arithmetic for_floats(const Contract& contract, const FloatFormat& narrowest,

@@ -45,14 +45,9 @@ struct Elementwise {
 
   /// Libraries differ on whether a NaN wins.
   static R maximum(const R& a, const R& b) {
-    if (a.is_nan() || b.is_nan()) {
-      const R& other = a.is_nan() ? b : a;
-      return {other.low, other.high, true, false};
-    }
+    if (a.is_nan() || b.is_nan()) return hull(a, b);
     if (a.may_be_nan || b.may_be_nan) return R::anything();
-    R result = R::between(max(a.low, b.low), max(a.high, b.high));
-    result.regular = std::isfinite(nearest(result.low)) && std::isfinite(nearest(result.high));
-    return result;
+    return R::spanning(max(a.low, b.low), max(a.high, b.high));
   }
 
   static R minimum(const R& a, const R& b) { return maximum(a.negated(), b.negated()).negated(); }
@@ -84,6 +79,27 @@ struct Elementwise {
     if (!x.regular || !less(N(0), x.low)) return outside_domain(x, 0);
     const auto minus = [](const N& v) { return N(-1) / apply(Function::sqrt, v); };
     return finished(increasing(x, minus).negated(), rules);
+  }
+
+  /// By a library's pow, by repeated products, or under `fast` as exp2(y * log2(x)).
+  static R pow(const R& x, const R& y, Rules rules) {
+    if (!x.regular || !y.regular) return R::anything();
+    const double power = nearest(y.low);
+    if (y.is(0)) return R::of(1);
+    if (x.is(0) && power > 0) return x;
+    if (less(x.high, N(0)) && y.is_point() && !rules.reorders) {
+      if (power != std::floor(power)) return R::nan();
+      const R size = pow(x.negated(), y, rules);
+      return std::fmod(power, 2) == 0 ? size : size.negated();
+    }
+    if (!less(N(0), x.low)) return R::anything();
+    const R logarithm = increasing(x, [](const N& v) { return apply(Function::log, v); });
+    const R exponent =
+        Product<N>::of(logarithm.widened(N(rules.intrinsic))).times(Product<N>::of(y), rules).value;
+    const R result = exp(exponent, rules);
+    // The least term keeps a result that is exactly a tie from being decided by MPFR's own error.
+    const double products = std::min(std::abs(power), 64.0) * rules.unit + 0x1p-600;
+    return result.regular ? limited(result.widened_relatively(products), rules) : R::anything();
   }
 
   /// As 1 / (1 + exp(-x)), through exp2, or as (1 + tanh(x / 2)) / 2.

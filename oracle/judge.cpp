@@ -4,17 +4,15 @@
 
 #include "oracle/ball.hpp"
 #include "oracle/big.hpp"
+#include "oracle/copier.hpp"
 #include "oracle/evaluator.hpp"
 #include "oracle/route.hpp"
+#include "oracle/verdicts.hpp"
 
 namespace kerncheck {
 namespace {
 
-using oracle::Ball;
-using oracle::Big;
-using oracle::kInfinity;
-
-constexpr Acceptance kAnything{-kInfinity, kInfinity, true};
+using namespace oracle;
 
 // What is surely accepted, and what may be. For Big the two are the same.
 struct Window {
@@ -29,9 +27,9 @@ Acceptance with_overflow_conventions(Acceptance accepted, const DTypeInfo& type)
 }
 
 template <class N>
-Window window_of(const oracle::Range<N>& range, const DTypeInfo& type) {
-  const oracle::Span low = roundings(range.low, type.format ? *type.format : kF64);
-  const oracle::Span high = roundings(range.high, type.format ? *type.format : kF64);
+Window window_of(const Range<N>& range, const DTypeInfo& type) {
+  const Span low = roundings(range.low, type.format ? *type.format : kF64);
+  const Span high = roundings(range.high, type.format ? *type.format : kF64);
   if (!type.format && (!range.regular || low.low < type.lowest() || high.high > type.highest())) {
     return {kAnything, kAnything};
   }
@@ -39,47 +37,114 @@ Window window_of(const oracle::Range<N>& range, const DTypeInfo& type) {
           with_overflow_conventions({low.low, high.high, range.may_be_nan}, type)};
 }
 
-struct Verdicts {
-  OutputStats stats;
-  Miss miss;
+// Asks float64 first, and MPFR whatever that leaves open.
+class Arbiter {
+ public:
+  Arbiter(const Problem& problem, const std::string& output, const Contract& contract,
+          double memory, bool mpfr_only)
+      : node_(problem.graph.outputs.at(output)),
+        rules_(arithmetic_for(problem, output, contract)),
+        fast_(problem, rules_, memory),
+        slow_(problem, rules_, memory),
+        mpfr_only_(mpfr_only || (rules_.huge > kF32.max_finite() &&
+                                 problem.test.tensors.at(output).tensor.dtype == DType::f64)) {}
 
-  void add(const Acceptance& accepted, bool holds) {
-    if (!holds && miss.count++ == 0) {
-      miss.position = stats.elements;
-      miss.accepted = accepted;
+  template <class Question>
+  auto ask(Question&& question) {
+    try {
+      return mpfr_only_ ? ask_mpfr(question) : question(fast_.values(node_));
+    } catch (const Undecided&) {
+      return ask_mpfr(question);
     }
-    ++stats.elements;
-    stats.unconstrained += accepted.low == -kInfinity && accepted.high == kInfinity ? 1 : 0;
-    stats.discerning += accepted.accepts(0) ? 0 : 1;
-    stats.pinned += accepted.low == accepted.high ? 1 : 0;
   }
+
+  template <class Question>
+  auto ask_mpfr(Question&& question) {
+    used_mpfr = true;
+    Big::set_precision(rules_.mpfr_bits);
+    return question(slow_.values(node_));
+  }
+
+  bool used_mpfr = false;
+
+ private:
+  size_t node_;
+  Arithmetic rules_;
+  Evaluator<Ball> fast_;
+  Evaluator<Big> slow_;
+  bool mpfr_only_;
 };
 
 template <class N>
-Verdicts check_ranges(const std::vector<oracle::Range<N>>& ranges, const Tensor& got) {
+std::pair<Acceptance, bool> check_element(Values<N>& values, const Tensor& got, int64_t i) {
   const DTypeInfo& type = info(got.dtype);
-  Verdicts verdicts;
-  for (int64_t i = 0; i < std::ssize(ranges); ++i) {
-    const Window window = window_of(ranges[i], type);
-    const double value = type.decode(got.bits(i));
-    const bool holds = window.outer.accepts(value);
-    if (holds != window.inner.accepts(value)) throw oracle::Undecided{};
-    verdicts.add(window.outer, holds);
+  const Range<N> range = values.range(i);
+  const Window window = window_of(range, type);
+  const double value = type.decode(got.bits(i));
+  bool holds = window.outer.accepts(value);
+  if (holds != window.inner.accepts(value)) throw Undecided{};
+  if (holds && !type.format && !window.outer.nan && std::abs(value) >= 0x1p53) {
+    const N whole = whole_number<N>(type.decode_integer(got.bits(i)));
+    holds = !less(whole, range.low) && !less(range.high, whole);
   }
-  return verdicts;
+  return {window.outer, holds};
+}
+
+void check_elements(Arbiter& arbiter, Arbiter* exact, Rigor rigor, const Tensor& got,
+                    Verdicts& verdicts) {
+  for (int64_t i = 0, size = got.size(); i < size; ++i) {
+    const auto check = [&](auto& values) { return check_element(values, got, i); };
+    auto verdict = arbiter.ask(check);
+    if (!verdict.second && verdicts.miss.count == 0 && rigor == Rigor::confirm)
+      verdict = arbiter.ask_mpfr(check);
+    if (verdicts.add(verdict.first, verdict.second)) {
+      verdicts.miss.fault =
+          arbiter.ask([&](auto& values) { return values.fault(i, got.value(i)); });
+    }
+    if (!exact || !verdicts.is_measurable(i, verdict.first)) continue;
+    const auto [value, error] = exact->ask([&]<class N>(Values<N>& values) {
+      const Range<N> range = values.range(i);
+      if (!range.regular) return std::pair(kInfinity, 0.0);
+      // Where several answers are exact, the error is the distance to the nearest.
+      const N given = got.value(i);
+      const N closest = max(range.low, min(range.high, given));
+      return std::pair(nearest(closest), nearest(given - closest));
+    });
+    verdicts.measure(i, verdict.first, value, error);
+  }
+}
+
+void check_jointly(Arbiter& arbiter, const Tensor& got, Verdicts& verdicts) {
+  const auto violation_of = [&](const Observed& observed) {
+    return arbiter.ask([&](auto& values) {
+      return values.has_joint_check() ? values.check_jointly(observed) : std::nullopt;
+    });
+  };
+  if (const auto violation = violation_of([&](int64_t i) { return got.value(i); })) {
+    verdicts.miss = {verdicts.miss.output, violation->position, 1, kAnything, false,
+                     violation->fault};
+  } else if (verdicts.stats.discerning == 0 && violation_of([](int64_t) { return 0.0; })) {
+    verdicts.stats.discerning = 1;
+  }
 }
 
 // A NaN may lose its payload on the way through a wider format, so any NaN will do for one.
-Verdicts check_copy(const oracle::Copy& copy, const Tensor& got) {
-  Verdicts verdicts{.miss = {.is_copy = true}};
-  for (int64_t i = 0; const int64_t from : copy.positions) {
-    const double value = copy.source->value(from);
-    const bool same = copy.source->bits(from) == got.bits(i);
-    verdicts.add({value, value, std::isnan(value)},
-                 same || (std::isnan(value) && std::isnan(got.value(i))));
-    ++i;
+void check_copy(Copier&& copier, const Tensor& got, Verdicts& verdicts) {
+  verdicts.miss.is_copy = true;
+  for (int64_t i = 0, size = got.size(); i < size; ++i) {
+    const auto& sources = copier.sources(i);
+    const auto match = std::ranges::find_if(sources, [&](const Copier::Source& from) {
+      return from.tensor->bits(from.position) == got.bits(i) ||
+             (std::isnan(got.value(i)) && std::isnan(from.tensor->value(from.position)));
+    });
+    if (sources.empty()) {
+      verdicts.add(kAnything, true);
+      continue;
+    }
+    const Copier::Source& shown = match == sources.end() ? sources.back() : *match;
+    const double value = shown.tensor->value(shown.position);
+    verdicts.add({value, value, std::isnan(value)}, match != sources.end());
   }
-  return verdicts;
 }
 
 std::string show(const Acceptance& accepted, DType dtype) {
@@ -91,62 +156,69 @@ std::string show(const Acceptance& accepted, DType dtype) {
 
 }  // namespace
 
-Judgement Oracle::judge(const Case& test, const Outputs& outputs, Rigor rigor) const {
+Judgement Oracle::judge(const Case& test, const Outputs& outputs, Rigor rigor,
+                        bool measures) const {
   const Binding binding = bind(graph_, test);
+  const Problem problem{graph_, binding, test, &outputs};
+  // What follows from a wrong scale or index is wrong too, so the earlier output is the one to
+  // name.
+  std::vector<std::pair<std::string, size_t>> in_order(graph_.outputs.begin(),
+                                                       graph_.outputs.end());
+  std::ranges::stable_sort(in_order, {}, &std::pair<std::string, size_t>::second);
   Judgement judgement;
-  for (const auto& [name, node] : graph_.outputs) {
+  for (const auto& [name, node] : in_order) {
     const Tensor& got = outputs.at(name);
-    std::optional<Verdicts> verdicts;
-    if (const auto copy = oracle::as_copy(graph_, binding, test, name)) {
-      verdicts = check_copy(*copy, got);
+    const Route route = route_of(problem, name);
+    Verdicts verdicts(name, got, name_of(route));
+    if (route == Route::copy) {
+      check_copy(Copier(problem, node), got, verdicts);
     } else {
-      const Arithmetic rules = oracle::arithmetic_for(graph_, test, name, contract_);
-      try {
-        if (rigor == Rigor::screen && got.dtype != DType::f64) {
-          verdicts = check_ranges(oracle::evaluate<Ball>(graph_, binding, test, node, rules), got);
-        }
-      } catch (const oracle::Undecided&) {
-        verdicts.reset();
-      }
-      if (!verdicts) {
-        Big::set_precision(rules.mpfr_bits);
-        verdicts = check_ranges(oracle::evaluate<Big>(graph_, binding, test, node, rules), got);
-        judgement.used_mpfr = true;
-      }
+      Arbiter arbiter(problem, name, contract_, memory_, rigor == Rigor::mpfr);
+      std::optional<Arbiter> exact;
+      if (measures && route == Route::interval)
+        exact.emplace(problem, name, all_contracts()[0], memory_, false);
+      check_elements(arbiter, exact ? &*exact : nullptr, rigor, got, verdicts);
+      if (verdicts.miss.count == 0) check_jointly(arbiter, got, verdicts);
+      judgement.used_mpfr |= arbiter.used_mpfr;
     }
-    judgement.outputs[name] = verdicts->stats;
-    verdicts->miss.output = name;
-    if (verdicts->miss.count > 0 && !judgement.miss) judgement.miss = verdicts->miss;
+    verdicts.conclude(test, judgement);
   }
   return judgement;
 }
 
 std::vector<Acceptance> Oracle::acceptances(const Case& test, const std::string& output) const {
-  const Arithmetic rules = oracle::arithmetic_for(graph_, test, output, contract_);
-  Big::set_precision(rules.mpfr_bits);
-  std::vector<Acceptance> result;
-  for (const auto& range :
-       oracle::evaluate<Big>(graph_, bind(graph_, test), test, graph_.outputs.at(output), rules)) {
-    result.push_back(window_of(range, info(test.tensors.at(output).tensor.dtype)).outer);
+  const Binding binding = bind(graph_, test);
+  const Tensor& declared = test.tensors.at(output).tensor;
+  Arbiter arbiter({graph_, binding, test}, output, contract_, memory_, true);
+  std::vector<Acceptance> result(declared.size());
+  for (int64_t i = 0; i < std::ssize(result); ++i) {
+    result[i] = arbiter.ask_mpfr(
+        [&](auto& values) { return window_of(values.range(i), info(declared.dtype)).outer; });
   }
   return result;
 }
 
 Defect describe(const Outputs& outputs, const Miss& miss) {
   const Tensor& got = outputs.at(miss.output);
+  const double value = got.value(miss.position);
   Defect defect{.kind = kinds::kWrongValue, .tensor = miss.output};
-  defect.summary =
-      fmt::format("{}{} is {}, but must be {}{} ({} of {} elements wrong)", miss.output,
-                  got.shape.empty() ? "" : bracketed(coordinates(got.shape, miss.position)),
-                  format_value(got.value(miss.position), got.dtype), show(miss.accepted, got.dtype),
-                  miss.is_copy ? " bit for bit" : "", miss.count, got.size());
+  defect.summary = fmt::format("{} is {}, but ", element_name(miss.output, got, miss.position),
+                               format_value(value, got.dtype));
+  if (!miss.fault.empty() && miss.accepted.accepts(value)) {
+    defect.summary += miss.fault;
+    return defect;
+  }
+  defect.summary +=
+      fmt::format("must be {}{}{}{} ({} of {} elements wrong)", show(miss.accepted, got.dtype),
+                  miss.is_copy || miss.accepted.accepts(value) ? " bit for bit" : "",
+                  miss.fault.empty() ? "" : ": ", miss.fault, miss.count, got.size());
   return defect;
 }
 
 std::string Oracle::advise(const Case& test, const Outputs& outputs, const Miss& miss) const {
   for (const Contract& looser : all_contracts()) {
     if (&looser <= &contract_) continue;
-    const Judgement other = Oracle(graph_, looser).judge(test, outputs, Rigor::screen);
+    const Judgement other = Oracle(graph_, looser, memory_).judge(test, outputs, Rigor::screen);
     if (other.miss || other.outputs.at(miss.output).is_vacuous()) continue;
     return fmt::format("this case keeps contract = \"{}\", which allows {}", looser.name,
                        looser.allows);

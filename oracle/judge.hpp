@@ -14,9 +14,13 @@
 
 namespace kerncheck {
 
+/// What the oracle may use beside the tensors themselves, in bytes.
+inline constexpr double kDefaultMemory = 1 << 30;
+
 enum class Rigor : uint8_t {
-  screen,  ///< float64 where it can decide, and MPFR where it cannot.
-  mpfr,    ///< MPFR for everything.
+  screen,   ///< float64 where it can decide, and MPFR where it cannot.
+  mpfr,     ///< MPFR for everything.
+  confirm,  ///< As `screen`, and MPFR again for the first wrong element of each output.
 };
 
 /// The values that one element of an output may have.
@@ -37,6 +41,7 @@ struct Miss {
   int64_t count = 0;
   Acceptance accepted;
   bool is_copy = false;  ///< Its bits had to be those of an input.
+  std::string fault;     ///< For a procedural check: the property that is broken.
 };
 
 /// Says what was found and what was expected.
@@ -51,10 +56,13 @@ struct Judgement {
 /// Judges outputs by the graph alone; it never sees what produced them.
 class Oracle {
  public:
-  Oracle(const Graph& graph, const Contract& contract) : graph_(graph), contract_(contract) {}
+  Oracle(const Graph& graph, const Contract& contract, double memory = kDefaultMemory)
+      : graph_(graph), contract_(contract), memory_(memory) {}
 
-  /// Throws Unsupported for an output that it has no way to judge.
-  [[nodiscard]] Judgement judge(const Case& test, const Outputs& outputs, Rigor rigor) const;
+  /// Throws Unsupported for an output that it has no way to judge. With `measures`, which doubles
+  /// the work, it also takes each element's distance from the exact value.
+  [[nodiscard]] Judgement judge(const Case& test, const Outputs& outputs, Rigor rigor,
+                                bool measures = false) const;
   /// By MPFR, for each element of an output that is computed and not only moved.
   [[nodiscard]] std::vector<Acceptance> acceptances(const Case& test,
                                                     const std::string& output) const;
@@ -65,6 +73,7 @@ class Oracle {
  private:
   const Graph& graph_;
   const Contract& contract_;
+  double memory_;
 };
 
 }  // namespace kerncheck

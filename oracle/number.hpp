@@ -3,6 +3,8 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <utility>
+#include <vector>
 
 #include "core/float_format.hpp"
 
@@ -17,7 +19,8 @@ namespace kerncheck::oracle {
 //   is_exactly(x, d)      whether x is known to equal the double d
 //   rounded(x, format)    x rounded to nearest
 //   roundings(x, format)  the least and the greatest that `rounded` could be, as doubles
-//   dot(a, b)             a Dot of two spans
+//   floor(x)              the whole number at or below x
+//   dot(a, b, count)      a Dot of the first elements of two Packed lists
 //   known_exact(x)        x, given that a double holds it exactly
 
 enum class Function : uint8_t { exp, expm1, log, log1p, sin, cos, tanh, erf, sqrt };
@@ -27,6 +30,15 @@ struct Dot {
   N sum{0};
   N magnitudes{0};
   int64_t terms = 0;  ///< The products that are not zero.
+};
+
+/// Numbers laid out for dot products.
+template <class N>
+struct Packed {
+  std::vector<N> items;
+
+  void reserve(size_t count) { items.reserve(count); }
+  void push_back(N item) { items.push_back(std::move(item)); }
 };
 
 struct Span {

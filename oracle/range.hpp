@@ -26,6 +26,11 @@ struct Range {
     return !may_be_nan && is_exactly(low, value) && is_exactly(high, value);
   }
   [[nodiscard]] bool is_infinite() const { return !regular && (is(kInfinity) || is(-kInfinity)); }
+  /// Its ends may be infinite.
+  static Range spanning(N low, N high, bool or_nan = false) {
+    const bool finite = std::isfinite(nearest(low)) && std::isfinite(nearest(high));
+    return {std::move(low), std::move(high), or_nan, finite && !or_nan};
+  }
   /// Whether it is one value, and a double holds that value.
   [[nodiscard]] bool is_point() const { return is(nearest(low)); }
 
@@ -40,6 +45,23 @@ struct Range {
     return by == 0 ? *this : between(low - abs(low) * N(by), high + abs(high) * N(by));
   }
 };
+
+template <class N>
+Range<N> hull(const Range<N>& a, const Range<N>& b) {
+  if (a.is_nan() || b.is_nan()) {
+    const Range<N>& other = a.is_nan() ? b : a;
+    return {other.low, other.high, true, false};
+  }
+  return {min(a.low, b.low), max(a.high, b.high), a.may_be_nan || b.may_be_nan,
+          a.regular && b.regular};
+}
+
+/// A whole number of up to 64 bits, exactly.
+template <class N>
+N whole_number(long double value) {
+  const auto head = static_cast<double>(value);
+  return head == value ? N(head) : N(head) + N(static_cast<double>(value - head));
+}
 
 /// Allows for what may become of a result at either end of the format: a flush, or an overflow.
 template <class N>

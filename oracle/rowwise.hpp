@@ -9,6 +9,13 @@
 
 namespace kerncheck::oracle {
 
+// Conventions, in the order of their words in a spec.
+enum class Nan : uint8_t { any, propagate, ignore };
+enum class Masked : uint8_t { any, zero, nan };
+
+/// A search for a maximum may start from -inf, or from any finite stand-in up to this.
+inline constexpr double kLowestSentinel = -1e4;
+
 /// The rules for functions of a whole row. Each bounds a family of algorithms, not one formula.
 template <class N>
 struct Rowwise {
@@ -18,16 +25,22 @@ struct Rowwise {
   using E = Elementwise<N>;
 
   /// With a NaN in the row, or nothing but -inf, the answer depends on how the search began.
-  static Row maximum(const Row& x, Rules /*rules*/) {
+  static R maximum(const Row& x, Nan convention) {
     R best = R::of(-kInfinity);
-    for (const R& value : x) best = value.may_be_nan ? R::anything() : E::maximum(best, value);
-    return {best.is(-kInfinity) ? R::anything() : best};
+    bool has_nan = false;
+    for (const R& value : x) {
+      if (value.may_be_nan && (convention == Nan::any || !value.is_nan())) return R::anything();
+      has_nan |= value.is_nan();
+      if (!value.is_nan()) best = E::maximum(best, value);
+    }
+    if (has_nan && convention == Nan::propagate) return R::nan();
+    return best.is(-kInfinity) ? R::spanning(-kInfinity, kLowestSentinel, has_nan) : best;
   }
 
-  static Row minimum(const Row& x, Rules rules) {
-    Row negated;
-    for (const R& value : x) negated.push_back(value.negated());
-    return {maximum(negated, rules)[0].negated()};
+  /// The result for a row with nothing to attend to. `uniform` is that of equal weights.
+  static R when_masked(Masked convention, const R& uniform) {
+    if (convention == Masked::any) return hull(hull(uniform, R::of(0)), R::nan());
+    return convention == Masked::zero ? R::of(0) : R::nan();
   }
 
   static Row mean(const Row& x, Rules rules) {
@@ -36,7 +49,18 @@ struct Rowwise {
                    : R::anything()};
   }
 
-  static Row softmax(const Row& x, Rules rules) {
+  /// On a sum of `live` exponentials, and on a quotient by it. An online algorithm rescales the
+  /// sum, with an exp and a multiply, for each new maximum.
+  static double weighing_error(double live, Rules rules) {
+    return compounded(rules.accumulated(live) + live * 9 * rules.inner_unit + 3 * rules.elementary +
+                      6 * rules.unit);
+  }
+
+  static Row softmax(const Row& x, Masked convention, Rules rules) {
+    if (std::ranges::all_of(x, [](const R& value) { return value.is(-kInfinity); })) {
+      const R uniform = R::of(1.0 / static_cast<double>(x.size())).widened_relatively(0x1p-6);
+      return Row(x.size(), when_masked(convention, uniform));
+    }
     const std::optional<Weights> weights = weights_of(x, rules);
     if (!weights) return Row(x.size(), R::anything());
     const N least = N(1 - weights->error) / weights->sum.high;
@@ -128,15 +152,16 @@ struct Rowwise {
       widest = max(widest, value.radius());
     }
     const auto n = static_cast<double>(x.size());
-    const double growth = compounded(n * rules.accumulation);
+    const double growth = compounded(rules.accumulated(n));
     if (x.empty() || std::isinf(growth) || less(N(rules.huge / 2), magnitudes)) return std::nullopt;
-    return Centre{sum / N(n),
-                  magnitudes * N(8 * rules.unit * (1 + growth)) + widest + N(2 * n * rules.tiny)};
+    const double stored = rules.narrow_unit == 0 ? 0 : (growth + 4 * rules.unit) / n;
+    return Centre{sum / N(n), magnitudes * N(8 * rules.inner_unit * (1 + growth) + stored) +
+                                  widest + N(2 * n * rules.tiny)};
   }
 
   static R inverse_root(const R& squares, const N& drift, size_t count, double eps, Rules rules) {
     const auto n = static_cast<double>(count);
-    const double growth = compounded(n * rules.accumulation + 12 * rules.unit);
+    const double growth = compounded(rules.accumulated(n) + 12 * rules.unit);
     if (count == 0 || std::isinf(growth) || less(N(rules.huge / 4), squares.high + drift * N(n))) {
       return R::anything();
     }
@@ -167,9 +192,7 @@ struct Rowwise {
       result.peak = max(result.peak, value.high);
       ++live;
     }
-    // Online softmax rescales its sum, with an exp and a multiply, for each new maximum.
-    result.error = compounded(live * (rules.accumulation + rules.elementary + rules.unit) +
-                              3 * rules.elementary + 6 * rules.unit);
+    result.error = weighing_error(live, rules);
     if (live == 0 || result.error >= 1) return std::nullopt;
     result.each.reserve(x.size());
     for (const R& value : x) {

@@ -31,6 +31,7 @@ struct Tally {
   bool accumulates = false;
   bool has_products = false;
   bool has_nan = false, has_infinity = false, has_minus_infinity = false, unknown = false;
+  const FloatFormat* accumulator = nullptr;  ///< If the spec states one.
 
   static Tally of(const Range<N>& term) {
     if (term.regular) {
@@ -54,6 +55,10 @@ struct Tally {
     has_infinity |= other.has_infinity;
     has_minus_infinity |= other.has_minus_infinity;
     unknown |= other.unknown;
+    if (other.accumulator &&
+        (!accumulator || other.accumulator->mantissa_bits < accumulator->mantissa_bits)) {
+      accumulator = other.accumulator;
+    }
   }
 
   [[nodiscard]] Tally negated() const {
@@ -65,6 +70,11 @@ struct Tally {
   }
 
   [[nodiscard]] Range<N> settle(const Arithmetic& rules) const {
+    return accumulator ? bounded(rules.adding_in(*accumulator)) : bounded(rules);
+  }
+
+ private:
+  [[nodiscard]] Range<N> bounded(const Arithmetic& rules) const {
     if (has_nan || (has_infinity && has_minus_infinity)) return Range<N>::nan();
     if (unknown) return Range<N>::anything();
     if (has_infinity || has_minus_infinity) {
@@ -84,9 +94,10 @@ struct Tally {
     }
     // A tensor core also cuts each product short, and truncates once more at the end.
     const double additions = has_products ? terms + 1 : terms - 1;
-    const double growth = compounded(additions * (accumulates ? rules.accumulation : rules.unit));
+    const double growth =
+        compounded(accumulates ? rules.accumulated(additions) : additions * rules.unit);
     const double per_term =
-        (has_products ? 2 : 0) * rules.unit + (rules.reorders ? 4 : 0) * rules.unit;
+        ((has_products ? 2 : 0) + (rules.reorders ? 4 : 0) + (accumulator ? 1 : 0)) * rules.unit;
     if (std::isinf(growth) || less(N(rules.huge), largest_partial * N(1 + growth + per_term))) {
       return Range<N>::anything();
     }
@@ -95,7 +106,6 @@ struct Tally {
     return limited(exact.widened(error), rules);
   }
 
- private:
   // Whether every partial sum, in every order, is representable.
   [[nodiscard]] bool is_exact(const Arithmetic& rules) const {
     if (grain < -1000 || rules.reorders) return false;
@@ -104,7 +114,7 @@ struct Tally {
     const double limit = std::min(std::ldexp(step, rules.format->mantissa_bits + 1), rules.huge);
     // Whole multiples of the step add up exactly in a double, as far as the limit.
     const double partial = (nearest(magnitudes) + std::abs(nearest(low))) / 2;
-    return step >= rules.tiny && partial < limit && nearest(magnitudes) < step * 0x1p53;
+    return step >= rules.tiny && partial < limit && nearest(magnitudes) < step * 0x1p52;
   }
 };
 

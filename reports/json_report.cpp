@@ -17,13 +17,45 @@ Json to_json(const Finding& finding) {
                {"starts", Json::object()},
                {"strides", Json::object()},
                {"hint", defect.hint},
-               {"also_seen_as", finding.also_seen_as}};
+               {"also_seen_as", finding.also_seen_as},
+               {"regime", finding.test.regime()}};
+  if (!finding.meets.empty()) json["meets"] = finding.meets;
   for (const auto& [name, slice] : finding.test.tensors) {
     json["starts"][name] = slice.layout.start;
     json["strides"][name] = slice.layout.strides;
   }
   if (!defect.site.file.empty())
     json["source"] = {{"file", defect.site.file}, {"line", defect.site.line}};
+  return json;
+}
+
+// JSON has no infinity, so that of a noiseless signal comes as null.
+Json to_json(const UlpStats& ulp) {
+  Json histogram = Json::array();
+  for (size_t bin = 0; bin < ulp.errors.bins.size(); ++bin) {
+    if (ulp.errors.bins[bin] > 0) histogram.push_back({Histogram::edge(bin), ulp.errors.bins[bin]});
+  }
+  return {{"measured", ulp.errors.count()},
+          {"max", ulp.max},
+          {"mean", ulp.mean()},
+          {"p99_9", ulp.p999()},
+          {"bias", ulp.bias()},
+          {"sqnr_db", ulp.sqnr()},
+          {"worst", ulp.worst},
+          {"histogram", histogram}};
+}
+
+Json to_json(const OutputStats& stats) {
+  Json json = {{"route", stats.route},
+               {"elements", stats.elements},
+               {"unconstrained", stats.unconstrained},
+               {"discerning", stats.discerning},
+               {"pinned", stats.pinned}};
+  if (stats.widths.count() > 0)
+    json["width_ulp"] = {{"median", stats.widths.quantile(0.5)},
+                         {"p99", stats.widths.quantile(0.99)}};
+  if (!stats.regimes.empty()) json["ulp"] = to_json(stats.ulp());
+  for (const auto& [regime, ulp] : stats.regimes) json["regimes"][regime] = to_json(ulp);
   return json;
 }
 
@@ -36,6 +68,9 @@ Json to_json(const TargetResult& target) {
                {"reasons", target.doubts},
                {"notes", target.notes},
                {"contract", target.contract},
+               {"loosened", target.loosened},
+               {"oracle", target.oracle},
+               {"max_ulp", target.max_ulp() ? Json(*target.max_ulp()) : Json()},
                {"engine", target.engine},
                {"device", target.device.name},
                {"checks", target.device.checks},
@@ -45,11 +80,10 @@ Json to_json(const TargetResult& target) {
   for (const Finding& finding : target.findings) json["findings"].push_back(to_json(finding));
   for (const auto& [name, reach] : target.coverage.dims)
     json["dims_tried"][name] = {reach.low, reach.high};
-  for (const auto& [name, stats] : target.coverage.outputs) {
-    json["outputs"][name] = {{"elements", stats.elements},
-                             {"unconstrained", stats.unconstrained},
-                             {"discerning", stats.discerning}};
-  }
+  for (const auto& [name, stats] : target.coverage.outputs) json["outputs"][name] = to_json(stats);
+  for (const auto& [name, stats] : target.coverage.reference)
+    json["reference"][name] = to_json(stats);
+  for (const auto& [name, ulp] : target.coverage.parity) json["parity"][name] = to_json(ulp);
   return json;
 }
 

@@ -74,14 +74,60 @@ std::string format_finding(const Finding& finding, const std::string& rerun) {
     text += field("input", values);
     if (values.empty() && !slice.tensor.bytes.empty()) zeros.push_back(name);
   }
-  if (defect.kind == kinds::kWrongValue && !zeros.empty())
-    text += field("input", "zeros in " + join(zeros));
+  if (defect.kind == kinds::kWrongValue || defect.kind == kinds::kLossyReference) {
+    if (!zeros.empty()) text += field("input", "zeros in " + join(zeros));
+    text += field("regime", finding.test.regime());
+    text += field("meets", finding.meets == "none" ? "no contract" : finding.meets);
+  }
   return text + field("also", join(finding.also_seen_as)) + field("hint", defect.hint) +
          field("rerun", rerun);
 }
 
 std::string counted(int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string describe_ulp(const UlpStats& ulp) {
+  return fmt::format("max {:.3g} ULP, mean {:.3g}, p99.9 {:.3g}", ulp.max, ulp.mean(), ulp.p999());
+}
+
+std::string describe_output(const std::string& name, const OutputStats& stats) {
+  const auto share = [&](int64_t count) {
+    return 100 * static_cast<double>(count) /
+           static_cast<double>(std::max<int64_t>(stats.elements, 1));
+  };
+  std::string text = fmt::format("{}: {} route", name, stats.route);
+  if (!stats.regimes.empty()) text += ", " + describe_ulp(stats.ulp());
+  if (stats.widths.count() > 0) {
+    text += fmt::format("; median interval {:.3g} ULP wide", stats.widths.quantile(0.5));
+  } else if (stats.regimes.empty()) {
+    text += fmt::format("; {:.0f}% had one right answer", share(stats.pinned));
+  }
+  return text + fmt::format("; {:.0f}% unconstrained", share(stats.unconstrained));
+}
+
+// The audit's three questions, on the plain inputs where distances in ULP compare best.
+std::string format_audit(const Coverage& coverage) {
+  std::string text;
+  for (const auto& [name, parity] : coverage.parity) {
+    const auto& ours = coverage.outputs.at(name).regimes;
+    const auto& theirs = coverage.reference.at(name).regimes;
+    if (!ours.contains("normal") || !theirs.contains("normal")) continue;
+    const auto line = [](std::string_view what, const UlpStats& ulp) {
+      return fmt::format("           {:<25}{}, SQNR {:.0f} dB\n", what, describe_ulp(ulp),
+                         ulp.sqnr());
+    };
+    const bool further = ours.at("normal").noise / ours.at("normal").signal >
+                         2 * theirs.at("normal").noise / theirs.at("normal").signal;
+    text +=
+        field("audit",
+              fmt::format("{} on normal inputs: the candidate is {} from exact than the reference",
+                          name, further ? "further" : "no further"));
+    text += line("candidate from reference", parity) +
+            line("reference from exact", theirs.at("normal")) +
+            line("candidate from exact", ours.at("normal"));
+  }
+  return text;
 }
 
 }  // namespace
@@ -133,6 +179,15 @@ std::string format_result(const TargetResult& result,
                                        : fmt::format("{}={}..{}", entry.first, low, high);
                   }));
   }
+  for (const auto& [name, stats] : result.coverage.outputs) {
+    const bool is_whole_story = result.engine == "sweep" || result.device.name == "none";
+    if (verdict == Verdict::fail && !is_whole_story) continue;
+    text += field("output", describe_output(name, stats));
+    if (is_whole_story) text += field("worst", stats.ulp().worst);
+  }
+  if (result.engine == "sweep" && result.max_ulp())
+    text += fmt::format("  max_ulp {:.3f}\n", *result.max_ulp());
+  text += format_audit(result.coverage) + field("loose", join(result.loosened, "; "));
   for (const std::string& doubt : result.doubts)
     text += field(verdict == Verdict::fail ? "note" : "why", doubt);
   for (const std::string& note : result.notes) text += field("note", note);

@@ -61,6 +61,8 @@ std::optional<Message> Channel::receive() const {
   return message;
 }
 
+int Channel::inheritable() const { return checked(dup(descriptor_), "dup"); }
+
 Child::Child(const std::function<void(const Channel&)>& body)
     : Channel(-1), output_(checked(memfd_create("output", MFD_CLOEXEC), "memfd_create")) {
   std::array<int, 2> ends{};
@@ -109,15 +111,19 @@ std::string Child::output() const {
   return text;
 }
 
+void become(const std::vector<std::string>& words) {
+  std::vector<char*> arguments;
+  arguments.reserve(words.size() + 1);
+  for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
+  arguments.push_back(nullptr);
+  checked(execvp(arguments[0], arguments.data()), arguments[0]);
+}
+
 CommandResult run_command(const std::vector<std::string>& words,
                           const std::filesystem::path& folder) {
   Child child([&](const Channel& /*parent*/) {
-    std::vector<char*> arguments;
-    arguments.reserve(words.size() + 1);
-    for (const std::string& word : words) arguments.push_back(const_cast<char*>(word.c_str()));
-    arguments.push_back(nullptr);
     std::filesystem::current_path(folder);
-    checked(execvp(arguments[0], arguments.data()), arguments[0]);
+    become(words);
   });
   const int status = child.finish();
   return {status, child.output()};

@@ -29,6 +29,9 @@ class Channel {
   /// Nothing once the other end is gone.
   [[nodiscard]] std::optional<Message> receive() const;
 
+  /// Keeps this end open across an exec, and returns its number.
+  [[nodiscard]] int inheritable() const;
+
  protected:
   int descriptor_;
 };
@@ -57,6 +60,9 @@ struct CommandResult {
   int status = 0;
   std::string output;
 };
+
+/// Replaces this process with a program, with no shell.
+void become(const std::vector<std::string>& words);
 
 /// Runs a program with no shell.
 CommandResult run_command(const std::vector<std::string>& words,

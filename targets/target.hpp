@@ -13,6 +13,10 @@
 
 namespace kerncheck {
 
+namespace python {
+class Interpreter;
+}
+
 enum class DeviceChoice : uint8_t { automatic, cpu, gpu };
 
 /// The code under test, ready to run cases.
@@ -46,7 +50,8 @@ class Target {
 
 /// Compiles the kernel and checks the file against it. Throws InputError for a mistake in either,
 /// and Unsupported if this machine cannot run it.
-std::unique_ptr<Target> open_target(TargetFile file, DeviceChoice device);
+std::unique_ptr<Target> open_target(TargetFile file, DeviceChoice device,
+                                    std::shared_ptr<python::Interpreter> interpreter = nullptr);
 
 /// One line for each thing that running a target depends on.
 struct Facility {

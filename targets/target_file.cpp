@@ -6,7 +6,7 @@
 
 #include "core/spec.hpp"
 #include "core/text.hpp"
-#include "targets/toml_value.hpp"
+#include "targets/sections.hpp"
 
 namespace kerncheck {
 namespace {
@@ -14,31 +14,6 @@ namespace {
 using Kind = TomlValue::Kind;
 
 constexpr size_t kMaxEntries = 64;
-
-template <class Action>
-auto about(const TomlValue& value, Action&& action) {
-  return in_context(value.where() + ": " + value.name, std::forward<Action>(action));
-}
-
-Syntax formula(const TomlValue& value) {
-  if (value.kind == Kind::integer || value.kind == Kind::flag)
-    return Syntax::of(value.integer_value);
-  if (value.kind == Kind::real) return Syntax::of(value.real_value);
-  if (value.kind != Kind::text) value.fail("expected a number, or an expression in quotes");
-  return about(value, [&] { return parse_expression(value.string_value); });
-}
-
-Setting setting(const TomlValue& value) {
-  Setting result{{.kind = Syntax::Kind::list}, "[...]", value.where()};
-  if (value.kind == Kind::list) {
-    for (const TomlValue& field : value.children)
-      result.value.children.push_back(setting(field).value);
-  } else {
-    result.value = formula(value);
-    result.text = value.kind == Kind::text ? value.string_value : result.value.text;
-  }
-  return result;
-}
 
 const std::vector<TomlValue>& pair_of(const TomlValue& value) {
   if (value.list().size() != 2) {
@@ -102,64 +77,52 @@ void read_layout(const TomlValue& value, TensorSpec& spec) {
   if (const TomlValue* span = value.find("max_span")) spec.max_span = span->positive();
 }
 
-TensorSpec read_tensor(const TomlValue& value) {
-  value.allow_keys({"dtype", "shape", "strides", "align", "stride_multiple_of", "max_span", "range",
-                    "finite", "init", "scratch"});
-  TensorSpec spec{value.key, value.where()};
-  const TomlValue& dtype = value.at("dtype");
-  spec.dtype = about(dtype, [&, name = dtype.text()] { return parse_dtype(name); });
-  for (const TomlValue& extent : value.at("shape").list()) spec.shape.push_back(formula(extent));
-  if (spec.shape.size() > kMaxRank) value.fail(fmt::format("the rank may be at most {}", kMaxRank));
-  read_layout(value, spec);
+void read_contents(const TomlValue& value, TensorSpec& spec) {
   if (const TomlValue* range = value.find("range")) {
-    spec.range = {pair_of(*range)[0].real(), pair_of(*range)[1].real()};
-    if (!(spec.range->first <= spec.range->second)) range->fail("the lowest value must come first");
-  }
-  if (const TomlValue* finite = value.find("finite")) spec.finite = finite->flag();
-  if (const TomlValue* init = value.find("init")) spec.init = init->real();
-  if (const TomlValue* scratch = value.find("scratch")) spec.scratch = scratch->flag();
-  return spec;
-}
-
-std::vector<Setting> read_extent(const TomlValue& value) {
-  if (value.kind != Kind::list) return {setting(value)};
-  if (value.children.empty() || value.children.size() > 3)
-    value.fail("expected one to three sizes");
-  std::vector<Setting> sizes;
-  sizes.reserve(value.children.size());
-  for (const TomlValue& size : value.children) sizes.push_back(setting(size));
-  return sizes;
-}
-
-CudaSection read_cuda(const TomlValue& value, const std::filesystem::path& folder) {
-  value.allow_keys({"source", "kernel", "flags", "arch", "grid", "block", "shared", "args"});
-  CudaSection cuda;
-  const TomlValue& source = value.at("source");
-  cuda.source = weakly_canonical(folder / source.text());
-  if (!is_regular_file(cuda.source)) source.fail("there is no file " + cuda.source.string());
-  cuda.kernel = value.at("kernel").text();
-  cuda.kernel_where = value.at("kernel").where();
-  if (const TomlValue* flags = value.find("flags")) {
-    for (const TomlValue& flag : flags->list()) cuda.flags.push_back(flag.text());
-  }
-  if (const TomlValue* arch = value.find("arch")) {
-    cuda.arch = arch->text();
-    if (!cuda.arch.starts_with("sm_") || !is_identifier(cuda.arch)) {
-      arch->fail(fmt::format("expected a name such as sm_80, not '{}'", cuda.arch));
+    const auto& ends = pair_of(*range);
+    if (ends[0].kind == Kind::text || ends[1].kind == Kind::text) {
+      spec.range_formulas = {formula(ends[0]), formula(ends[1])};
+    } else {
+      spec.range = {ends[0].real(), ends[1].real()};
+      if (!(spec.range->first <= spec.range->second))
+        range->fail("the lowest value must come first");
     }
   }
-  cuda.grid = read_extent(value.at("grid"));
-  cuda.block = read_extent(value.at("block"));
-  if (const TomlValue* shared = value.find("shared")) cuda.shared = setting(*shared);
-  for (const TomlValue& arg : value.at("args").list()) cuda.args.push_back(setting(arg));
-  cuda.args_where = value.at("args").where();
-  return cuda;
+  if (const TomlValue* init = value.find("init")) spec.init = init->real();
+  for (const auto& [key, flag] : {std::pair("finite", &spec.finite),
+                                  {"scratch", &spec.scratch},
+                                  {"sorted", &spec.sorted},
+                                  {"unique", &spec.unique}}) {
+    if (const TomlValue* given = value.find(key)) *flag = given->flag();
+  }
+  if (spec.unique && info(spec.dtype).format) value.fail("unique is for integers");
+}
+
+TensorSpec read_tensor(const TomlValue& value) {
+  value.allow_keys({"dtype", "shape", "strides", "align", "stride_multiple_of", "max_span", "range",
+                    "finite", "init", "scratch", "sorted", "unique", "packed"});
+  TensorSpec spec{value.key, value.where()};
+  const TomlValue& dtype = value.at("dtype");
+  spec.dtype = in_context(dtype.where() + ": " + dtype.name,
+                          [&, name = dtype.text()] { return parse_dtype(name); });
+  spec.shape_is_open = !value.find("shape");
+  if (!spec.shape_is_open) {
+    for (const TomlValue& extent : value.at("shape").list()) spec.shape.push_back(formula(extent));
+  }
+  if (spec.shape.size() > kMaxRank) value.fail(fmt::format("the rank may be at most {}", kMaxRank));
+  if (const TomlValue* packed = value.find("packed")) {
+    spec.packed = packed->flag();
+    if (info(spec.dtype).bits != 4) packed->fail("only a 4-bit dtype can be packed");
+  }
+  read_layout(value, spec);
+  read_contents(value, spec);
+  return spec;
 }
 
 Domain read_domain(const TomlValue& root) {
   Domain domain;
-  const TomlValue& spec = root.at("spec");
-  SpecScope scope{.file = spec.file, .first_line = spec.first_text_line};
+  const TomlValue* spec = root.find("reference") ? root.find("spec") : &root.at("spec");
+  SpecScope scope;
   if (const TomlValue* dims = root.find("dims")) {
     for (const TomlValue& dim : named_entries(*dims)) {
       domain.dims.push_back(read_dim(dim));
@@ -171,19 +134,13 @@ Domain read_domain(const TomlValue& root) {
     domain.tensors.push_back(read_tensor(tensor));
     scope.tensors.insert(tensor.key);
   }
-  domain.graph = parse_spec(spec.text(), scope);
-  for (TensorSpec& tensor : domain.tensors) {
-    tensor.assigned = domain.graph.outputs.contains(tensor.name);
-    tensor.read =
-        tensor.init || domain.graph.reads(tensor.name) || !(tensor.assigned || tensor.scratch);
-    if (tensor.assigned && tensor.scratch) {
-      throw InputError("{}: the spec assigns {}, so it cannot be scratch", tensor.where,
-                       tensor.name);
-    }
-    if (!tensor.read && (tensor.range || tensor.finite)) {
-      throw InputError("{}: range and finite describe inputs, and {} is not one", tensor.where,
-                       tensor.name);
-    }
+  if (spec) {
+    scope.file = spec->file;
+    scope.first_line = spec->first_text_line;
+    const Graph& graph = domain.graph = parse_spec(spec->text(), scope);
+    assign_outputs(
+        domain, [&](const std::string& name) { return graph.outputs.contains(name); },
+        [&](const std::string& name) { return graph.reads(name); });
   }
   if (const TomlValue* contract = root.find("contract")) {
     domain.contract = contract->text();
@@ -192,17 +149,63 @@ Domain read_domain(const TomlValue& root) {
   return domain;
 }
 
+TargetFile convert(const TomlValue& root, const std::filesystem::path& path) {
+  root.allow_keys({"spec", "reference", "contract", "dims", "tensors", "cuda", "native", "python"});
+  TargetFile file{weakly_canonical(absolute(path)), path.stem().string(), read_domain(root)};
+  const std::filesystem::path folder = file.path.parent_path();
+  const TomlValue* code = nullptr;
+  for (const char* key : {"cuda", "native", "python"}) {
+    const TomlValue* section = root.find(key);
+    if (section && code)
+      section->fail(fmt::format("the file already has [{}], and describes one kernel", code->key));
+    if (section) code = section;
+  }
+  if (code && code->key == "cuda") file.cuda = read_cuda(*code, folder);
+  if (code && code->key == "native") file.native = read_native(*code, folder);
+  if (code && code->key == "python") file.python = read_python(*code, folder);
+  if (const TomlValue* reference = root.find("reference")) {
+    file.reference = read_python(*reference, folder);
+    // Beside a spec, there is nothing else to do with it.
+    file.reference->audit |= root.find("spec") != nullptr;
+  }
+  return file;
+}
+
 }  // namespace
 
+void assign_outputs(Domain& domain, const std::function<bool(const std::string&)>& is_output,
+                    const std::function<bool(const std::string&)>& is_read) {
+  for (TensorSpec& tensor : domain.tensors) {
+    tensor.assigned = is_output(tensor.name);
+    tensor.read = tensor.init || is_read(tensor.name) || !(tensor.assigned || tensor.scratch);
+    if (tensor.assigned && tensor.scratch) {
+      throw InputError("{}: the spec assigns {}, so it cannot be scratch", tensor.where,
+                       tensor.name);
+    }
+    if (!tensor.read && (tensor.range || tensor.range_formulas || tensor.finite || tensor.sorted ||
+                         tensor.unique)) {
+      throw InputError(
+          "{}: range and finite describe inputs, as do sorted and unique, and {} is not one",
+          tensor.where, tensor.name);
+    }
+    if (tensor.shape_is_open &&
+        (tensor.read || !tensor.assigned || tensor.strides != StrideKind::contiguous)) {
+      throw InputError(
+          "{}: tensors.{}: the key 'shape' is missing; only a contiguous output may leave it out",
+          tensor.where, tensor.name);
+    }
+  }
+}
+
 TargetFile read_target_file(const std::filesystem::path& path) {
-  if (path.extension() == ".cu" || path.extension() == ".ptx") {
+  if (path.extension() == ".cu" || path.extension() == ".ptx" || path.extension() == ".py") {
     throw InputError("{} is a kernel; pass the .toml target file that describes it", path.string());
   }
-  const TomlValue root = TomlValue::read(path, kMaxTargetFileMib);
-  root.allow_keys({"spec", "contract", "dims", "tensors", "cuda"});
-  const std::filesystem::path whole = weakly_canonical(absolute(path));
-  return {whole, path.stem().string(), read_domain(root),
-          read_cuda(root.at("cuda"), whole.parent_path())};
+  return convert(TomlValue::read(path, kMaxTargetFileMib), path);
+}
+
+TargetFile parse_target_file(const std::string& text, const std::filesystem::path& path) {
+  return convert(TomlValue::parse(text, path), path);
 }
 
 }  // namespace kerncheck

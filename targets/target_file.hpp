@@ -28,14 +28,43 @@ struct CudaSection {
   std::string kernel_where, args_where;
 };
 
+/// A C function in a shared library.
+struct NativeSection {
+  std::string library, function;
+  std::string signature;  ///< Its C prototype, if given.
+  std::vector<Setting> args;
+  std::string returns;  ///< The output that is its result, if any.
+  std::string where;
+};
+
+/// A Python function under test, or a reference.
+struct PythonSection {
+  std::string function;  ///< "module:name", or "file.py:name" with an absolute path.
+  std::string arrays;    ///< Empty if it is to be found out.
+  std::optional<std::vector<Setting>> args;
+  bool audit = false;  ///< For a reference: it is run and judged too.
+  std::string where;
+};
+
+/// It has at most one of `cuda`, `native` and `python`.
 struct TargetFile {
   std::filesystem::path path;  ///< Absolute.
   std::string name;
   Domain domain;
   CudaSection cuda;
+  std::optional<NativeSection> native;
+  std::optional<PythonSection> python;
+  /// With no spec, the graph is empty and no tensor is an output until this is opened.
+  std::optional<PythonSection> reference;
 };
 
 /// Throws InputError with the file, the line and the cause. No key is ever ignored.
 TargetFile read_target_file(const std::filesystem::path& path);
+/// The same, for text that stands for a file at `path`.
+TargetFile parse_target_file(const std::string& text, const std::filesystem::path& path);
+
+/// Sets which tensors are read and assigned, and throws InputError where their keys disagree.
+void assign_outputs(Domain& domain, const std::function<bool(const std::string&)>& is_output,
+                    const std::function<bool(const std::string&)>& is_read);
 
 }  // namespace kerncheck

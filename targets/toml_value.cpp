@@ -59,7 +59,10 @@ TomlValue convert(const toml::node& node, TomlValue value, int depth) {
 }  // namespace
 
 TomlValue TomlValue::read(const std::filesystem::path& path, uintmax_t max_mib) {
-  const std::string contents = read_file(path, max_mib);
+  return parse(read_file(path, max_mib), path);
+}
+
+TomlValue TomlValue::parse(const std::string& contents, const std::filesystem::path& path) {
   for (size_t dots = 0; const char c : contents) {
     dots = c == '\n' ? 0 : dots + (c == '.' ? 1 : 0);
     if (dots > kMaxDotsInLine)

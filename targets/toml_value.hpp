@@ -27,6 +27,7 @@ struct TomlValue {
   std::vector<TomlValue> children;  ///< In the order of the file.
 
   static TomlValue read(const std::filesystem::path& path, uintmax_t max_mib);
+  static TomlValue parse(const std::string& contents, const std::filesystem::path& path);
 
   [[nodiscard]] std::string where() const { return fmt::format("{}:{}", file, line); }
   [[noreturn]] void fail(std::string_view cause) const;

@@ -5,12 +5,13 @@
 #include <vector>
 
 #include "ptx/launch.hpp"
+#include "targets/memory.hpp"
 
 namespace kerncheck::cuda {
 
 /// The CUDA driver, loaded at run time, with a context on the first device. A fault ruins the
 /// context for the whole process, so only a child process may hold one. Failures throw Unsupported.
-class Driver {
+class Driver : public Memory {
  public:
   /// The CUresult values that tell what a kernel did wrong.
   enum Status : uint16_t {
@@ -28,10 +29,10 @@ class Driver {
   [[nodiscard]] std::string error_name(int status) const;
 
   void load(const std::string& ptx, const std::string& entry);
-  [[nodiscard]] uint64_t allocate(size_t bytes) const;
-  void release(uint64_t address) const;
-  void upload(uint64_t to, const std::vector<uint8_t>& bytes) const;
-  void download(std::vector<uint8_t>& bytes, uint64_t from) const;
+  [[nodiscard]] uint64_t allocate(size_t bytes) const override;
+  void release(uint64_t address) const override;
+  void upload(uint64_t to, const std::vector<uint8_t>& bytes) const override;
+  void download(std::vector<uint8_t>& bytes, uint64_t from) const override;
   /// Starts the kernel and waits. Throws if it cannot start; returns how it ended.
   [[nodiscard]] int run(const ptx::Launch& launch, std::vector<void*> parameters) const;
 

@@ -1,21 +1,12 @@
 // The GPU is driven from a child process, which is replaced after a fault or a hang.
 
-#include <cstring>
-
-#include "core/codec.hpp"
 #include "core/error.hpp"
 #include "targets/cuda/devices.hpp"
-#include "targets/cuda/guarded_buffer.hpp"
-#include "targets/process.hpp"
+#include "targets/cuda/driver.hpp"
+#include "targets/sandbox.hpp"
 
 namespace kerncheck::cuda {
 namespace {
-
-using namespace std::chrono_literals;
-
-enum Reply : char { kReady = 'R', kOutcome = 'O', kFault = 'F', kRefusal = 'U' };
-
-constexpr auto kCaseTime = 500ms;
 
 Defect fault(const Driver& driver, int status) {
   const char* kind = kinds::kCrash;
@@ -26,99 +17,35 @@ Defect fault(const Driver& driver, int status) {
   return {kind, "the kernel ended with " + driver.error_name(status)};
 }
 
-// The child's side.
-class Runner {
+class GpuRunner : public Runner {
  public:
-  explicit Runner(const Kernel& kernel) : kernel_(kernel) {
+  explicit GpuRunner(const Kernel& kernel) : kernel_(kernel) {
     driver_.load(kernel.ptx(), kernel.entry());
   }
 
-  [[nodiscard]] bool ruined() const { return ruined_; }
-
-  // A result may equal the pattern by chance, so an element is unwritten only if it holds both.
-  Outcome run(const Case& test) {
-    const ptx::Launch launch = kernel_.launch(test);
-    Outcome outcome = run_once(launch, buffers_, 0);
-    if (outcome.defect || !find_unwritten(launch, buffers_)) return outcome;
-    if (Outcome again = run_once(launch, second_buffers_, 1); again.defect) return again;
-    outcome.defect = find_unwritten(launch, second_buffers_);
-    return outcome;
-  }
-
  private:
-  Outcome run_once(const ptx::Launch& launch, std::vector<GuardedBuffer>& buffers, size_t round) {
-    buffers.resize(launch.buffers.size());
-    std::vector<uint64_t> addresses(buffers.size());
-    for (size_t i = 0; i < buffers.size(); ++i)
-      addresses[i] = buffers[i].upload(driver_, launch.buffers[i], 2 * i + round);
-    std::vector<uint8_t> bytes = launch.parameters;
-    for (const auto& [offset, buffer] : launch.pointers)
-      std::memcpy(&bytes[offset], &addresses[buffer], sizeof(uint64_t));
+  [[nodiscard]] const Memory& memory() const override { return driver_; }
+  [[nodiscard]] ptx::Launch launch(const Case& test) const override { return kernel_.launch(test); }
+
+  Outcome call(const ptx::Launch& launch, std::vector<uint8_t>& bytes) override {
     std::vector<void*> parameters;
     for (const size_t offset : kernel_.program().parameter_offsets)
       parameters.push_back(&bytes[offset]);
-    if (const int status = driver_.run(launch, parameters); status != Driver::kSuccess) {
-      ruined_ = true;
-      return {.defect = fault(driver_, status)};
-    }
-    Outcome outcome;
-    for (size_t i = 0; i < buffers.size() && !outcome.defect; ++i) {
-      Tensor contents;
-      outcome.defect = buffers[i].download(driver_, launch.buffers[i], contents);
-      if (launch.buffers[i].role == ptx::Buffer::Role::output)
-        outcome.outputs[launch.buffers[i].name] = std::move(contents);
-    }
-    return outcome;
-  }
-
-  [[nodiscard]] std::optional<Defect> find_unwritten(
-      const ptx::Launch& launch, const std::vector<GuardedBuffer>& latest) const {
-    for (size_t i = 0; i < latest.size(); ++i) {
-      const ptx::Buffer& buffer = launch.buffers[i];
-      const Tensor& tensor = buffer.slice->tensor;
-      for (int64_t at = 0; buffer.role == ptx::Buffer::Role::output && at < tensor.size(); ++at) {
-        if (!buffers_[i].untouched(at) || !latest[i].untouched(at)) continue;
-        return Defect{kinds::kUnwrittenOutput,
-                      fmt::format("{}{} was never written", buffer.name,
-                                  bracketed(coordinates(tensor.shape, at))),
-                      {},
-                      buffer.name};
-      }
-    }
-    return std::nullopt;
+    const int status = driver_.run(launch, parameters);
+    return status == Driver::kSuccess ? Outcome{} : Outcome{.defect = fault(driver_, status)};
   }
 
   const Kernel& kernel_;
   Driver driver_;
-  std::vector<GuardedBuffer> buffers_, second_buffers_;
-  bool ruined_ = false;
 };
-
-template <class Body>
-std::unique_ptr<Child> start_child(Body body) {
-  return std::make_unique<Child>([&](const Channel& parent) {
-    try {
-      body(parent);
-    } catch (const Unsupported& reason) {
-      parent.send(kRefusal, reason.what());
-    }
-  });
-}
-
-Message await(Child& child) {
-  std::optional<Message> reply = child.receive();
-  if (!reply)
-    throw Unsupported("the process that drives the GPU ended with status {}", child.finish());
-  if (reply->kind == kRefusal) throw Unsupported("{}", reply->body);
-  return std::move(*reply);
-}
 
 class GpuTarget : public Target {
  public:
   GpuTarget(TargetFile file, Kernel kernel, Gpu gpu)
-      : Target(std::move(file)), kernel_(std::move(kernel)), gpu_(std::move(gpu)) {
-    // Only a trial: the process that runs cases must start a child of its own.
-    static_cast<void>(start_runner());
+      : Target(std::move(file)),
+        kernel_(std::move(kernel)),
+        gpu_(std::move(gpu)),
+        sandbox_([this] { return std::make_unique<GpuRunner>(kernel_); }, Sandbox::Death::is_ours) {
   }
 
   [[nodiscard]] DeviceInfo device() const override { return gpu_device(gpu_); }
@@ -136,49 +63,23 @@ class GpuTarget : public Target {
 
   Outcome run(const Case& test, int patience) override {
     if (auto defect = kernel_.check(kernel_.launch(test))) return {.defect = std::move(defect)};
-    // Held here, the child is dropped on every path but the one that proves it sound.
-    std::unique_ptr<Child> child = child_ ? std::move(child_) : start_runner();
-    child->send(kOutcome, pack(test));
-    const auto limit = kCaseTime * patience;
-    const auto deadline = std::chrono::steady_clock::now() + limit;
-    while (!child->wait(kCaseTime)) {
-      if (std::chrono::steady_clock::now() < deadline) continue;
-      return {.defect = Defect{kinds::kHang,
-                               fmt::format("the kernel has not ended after {} ms", limit.count())}};
-    }
-    const Message reply = await(*child);
-    if (reply.kind == kOutcome) child_ = std::move(child);
-    return unpack<Outcome>(reply.body);
+    return sandbox_.run(test, patience);
   }
 
  private:
-  [[nodiscard]] std::unique_ptr<Child> start_runner() const {
-    auto child = start_child([&](const Channel& parent) {
-      Runner runner(kernel_);
-      parent.send(kReady);
-      while (const auto request = parent.receive()) {
-        const Outcome outcome = runner.run(unpack<Case>(request->body));
-        parent.send(runner.ruined() ? kFault : kOutcome, pack(outcome));
-      }
-    });
-    await(*child);
-    return child;
-  }
-
   Kernel kernel_;
   Gpu gpu_;
-  std::unique_ptr<Child> child_;
+  Sandbox sandbox_;
 };
 
 }  // namespace
 
 Gpu find_gpu() {
-  const auto child = start_child([](const Channel& parent) {
+  const std::string answer = ask_child([] {
     const Driver driver;
-    parent.send(kReady, driver.device_name());
-    parent.send(kReady, std::to_string(driver.memory_bytes()));
+    return fmt::format("{} {}", driver.memory_bytes(), driver.device_name());
   });
-  return {await(*child).body, std::stoll(await(*child).body)};
+  return {answer.substr(answer.find(' ') + 1), std::stoll(answer)};
 }
 
 DeviceInfo gpu_device(const Gpu& gpu) {

@@ -60,7 +60,8 @@ Kernel::Kernel(const TargetFile& file, Compiled compiled)
           std::min(compiled.module.functions.at(entry_).max_threads.value_or(kMaxBlockThreads),
                    kMaxBlockThreads)),
       program_(load(file, compiled)),
-      arguments_(file, compiled.parameters, program_.parameter_offsets) {}
+      arguments_(file.domain, file.cuda.kernel, file.cuda.args, file.cuda.args_where,
+                 compiled.parameters, program_.parameter_offsets) {}
 
 ptx::Launch Kernel::geometry(const Case& test) const {
   ptx::Launch launch;

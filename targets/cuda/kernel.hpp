@@ -4,7 +4,7 @@
 #include <string>
 
 #include "ptx/program.hpp"
-#include "targets/cuda/arguments.hpp"
+#include "targets/cuda/signature.hpp"
 
 namespace kerncheck::cuda {
 

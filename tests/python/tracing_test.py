@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from kerncheck.tracing import Input, Trace, Untraceable, trace
 from references import EXPECTED, REFERENCES
+
+from kerncheck.tracing import Input, Trace, Untraceable, trace
 
 Function = Callable[..., Any]
 OUTPUTS = [f"y{i}" for i in range(8)]

@@ -1,4 +1,4 @@
-#include "targets/cuda/arguments.hpp"
+#include "targets/arguments.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -8,11 +8,11 @@
 #include "core/formula.hpp"
 #include "core/text.hpp"
 
-namespace kerncheck::cuda {
+namespace kerncheck {
 namespace {
 
 using Kind = ParameterType::Kind;
-using Role = ptx::Buffer::Role;
+using Use = ptx::Buffer::Role;
 
 const DTypeInfo* dtype_of(Kind kind, size_t size) {
   if (kind == Kind::bfloat) return &info(DType::bf16);
@@ -27,7 +27,7 @@ const DTypeInfo* dtype_of(Kind kind, size_t size) {
   return found == types.end() ? nullptr : &*found;
 }
 
-std::string describe(const ParameterType& type) {
+std::string spelling(const ParameterType& type) {
   if (type.kind == Kind::pointer) {
     const DTypeInfo* pointee = dtype_of(type.pointee, type.pointee_size);
     return pointee ? fmt::format("{}*", pointee->name) : "pointer";
@@ -45,29 +45,28 @@ bool is_null(const Syntax& value) {
 
 }  // namespace
 
-Arguments::Arguments(const TargetFile& file, const std::vector<ParameterType>& types,
-                     const std::vector<size_t>& offsets) {
-  const CudaSection& cuda = file.cuda;
-  if (cuda.args.size() != types.size()) {
-    throw InputError("{}: args has {} argument(s), but the kernel {} takes {}: ({})",
-                     cuda.args_where, cuda.args.size(), cuda.kernel, types.size(),
-                     join(types, ", ", describe));
+Arguments::Arguments(const Domain& domain, const std::string& function,
+                     const std::vector<Setting>& args, const std::string& where,
+                     const std::vector<ParameterType>& types, const std::vector<size_t>& offsets) {
+  if (args.size() != types.size()) {
+    throw InputError("{}: args has {} argument(s), but the kernel {} takes {}: ({})", where,
+                     args.size(), function, types.size(), join(types, ", ", spelling));
   }
   if (offsets.size() != types.size())
     throw Unsupported("the PTX does not keep each of the kernel's parameters");
   for (size_t i = 0; i < types.size(); ++i) {
-    const Setting& arg = cuda.args[i];
-    add(file.domain, arg.value, fmt::format("{}: argument {} ({})", arg.where, i + 1, arg.text),
+    const Setting& arg = args[i];
+    add(domain, arg.value, fmt::format("{}: argument {} ({})", arg.where, i + 1, arg.text),
         types[i], offsets[i]);
   }
-  for (const TensorSpec& spec : file.domain.tensors) {
+  for (const TensorSpec& spec : domain.tensors) {
     const auto passes = [&](const Scalar& scalar) {
       return scalar.is_tensor && scalar.formula.text == spec.name;
     };
     if (std::ranges::count(buffers_, spec.name, &ptx::Buffer::name) == 0 &&
         std::ranges::none_of(scalars_, passes)) {
-      throw InputError("{}: the tensor {} is not in args, so the kernel cannot see it",
-                       cuda.args_where, spec.name);
+      throw InputError("{}: the tensor {} is not in args, so the kernel cannot see it", where,
+                       spec.name);
     }
   }
 }
@@ -94,7 +93,7 @@ void Arguments::add(const Domain& domain, const Syntax& value, const std::string
   } else if (type.kind == Kind::pointer || (type.kind == Kind::raw && is_null(value))) {
     if (is_null(value)) return;
     throw InputError("{}: the kernel takes {} there, so give \"null\" or one of the tensors {}",
-                     label, describe(type), join(domain.tensors, ", ", &TensorSpec::name));
+                     label, spelling(type), join(domain.tensors, ", ", &TensorSpec::name));
   } else if (!dtype_of(type.kind, type.size)) {
     throw InputError("{}: the kernel takes a struct there, so give a list of its fields", label);
   } else {
@@ -106,14 +105,13 @@ void Arguments::add_tensor(const TensorSpec& spec, const std::string& label,
                            const ParameterType& type, size_t offset) {
   const DTypeInfo& own = info(spec.dtype);
   if (own.bits == 4)
-    throw Unsupported("{} is {}, and 4-bit tensors cannot be passed to a kernel", spec.name,
-                      own.name);
+    throw Unsupported("{} is {}, which a kernel can take only packed", spec.name, own.name);
   const bool by_value = type.kind != Kind::pointer && (type.kind != Kind::raw || type.size != 8);
   const DTypeInfo* taken =
       by_value ? dtype_of(type.kind, type.size) : dtype_of(type.pointee, type.pointee_size);
   if (by_value && (!spec.shape.empty() || spec.assigned)) {
     throw InputError("{}: {} is a tensor, but the kernel takes {} there", label, spec.name,
-                     describe(type));
+                     spelling(type));
   }
   // Through a pointer to integers, bytes or vectors, a kernel may well mean something else.
   const bool strict = by_value
@@ -121,7 +119,7 @@ void Arguments::add_tensor(const TensorSpec& spec, const std::string& label,
                           : taken && taken->format;
   if (strict && taken != &own) {
     throw InputError("{}: {} is declared {}, but the kernel takes {}", label, spec.name, own.name,
-                     describe(type));
+                     spelling(type));
   }
   if (by_value) {
     scalars_.push_back({{Syntax::Kind::name, spec.name}, label, type, offset, true});
@@ -129,9 +127,9 @@ void Arguments::add_tensor(const TensorSpec& spec, const std::string& label,
   }
   const auto index = static_cast<size_t>(
       std::ranges::find(buffers_, spec.name, &ptx::Buffer::name) - buffers_.begin());
-  const Role unassigned = spec.scratch ? Role::scratch : Role::input;
+  const Use unassigned = spec.scratch ? Use::scratch : Use::input;
   if (index == buffers_.size())
-    buffers_.push_back({spec.name, spec.assigned ? Role::output : unassigned});
+    buffers_.push_back({spec.name, spec.assigned ? Use::output : unassigned});
   pointers_.push_back({offset, index});
 }
 
@@ -167,4 +165,4 @@ void Arguments::fill(const Case& test, ptx::Launch& launch) const {
   for (ptx::Buffer& buffer : launch.buffers) buffer.slice = &test.tensors.at(buffer.name);
 }
 
-}  // namespace kerncheck::cuda
+}  // namespace kerncheck

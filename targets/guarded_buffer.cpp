@@ -1,4 +1,4 @@
-#include "targets/cuda/guarded_buffer.hpp"
+#include "targets/guarded_buffer.hpp"
 
 #include <fmt/core.h>
 
@@ -8,17 +8,17 @@
 #include <numeric>
 #include <utility>
 
-namespace kerncheck::cuda {
+namespace kerncheck {
 
-uint64_t GuardedBuffer::upload(const Driver& driver, const ptx::Buffer& buffer, size_t seed) {
+uint64_t GuardedBuffer::upload(const Memory& memory, const ptx::Buffer& buffer, size_t seed) {
   const Tensor& tensor = buffer.slice->tensor;
   const int64_t width = info(tensor.dtype).bytes();
   const int64_t start = buffer.slice->layout.start * width;
   // One guard on each side, and room to round the buffer's own start up to a whole guard.
   if (const int64_t needed = start + buffer.slice->view().span() * width + 3 * kGuardBytes;
       needed > capacity_) {
-    if (std::exchange(capacity_, 0) > 0) driver.release(allocation_);
-    allocation_ = driver.allocate(needed);
+    if (std::exchange(capacity_, 0) > 0) memory.release(allocation_);
+    allocation_ = memory.allocate(needed);
     capacity_ = needed;
   }
   first_ = (allocation_ + 2 * kGuardBytes - 1) / kGuardBytes * kGuardBytes + start;
@@ -47,12 +47,12 @@ uint64_t GuardedBuffer::upload(const Driver& driver, const ptx::Buffer& buffer, 
       std::memcpy(&window.bytes[offsets_[position] - window.offset],
                   &tensor.bytes[position * width], width);
     }
-    driver.upload(first_ + window.offset, window.bytes);
+    memory.upload(first_ + window.offset, window.bytes);
   }
   return first_;
 }
 
-std::optional<Defect> GuardedBuffer::download(const Driver& driver, const ptx::Buffer& buffer,
+std::optional<Defect> GuardedBuffer::download(const Memory& memory, const ptx::Buffer& buffer,
                                               Tensor& contents) {
   const Tensor& given = buffer.slice->tensor;
   const int64_t width = info(given.dtype).bytes();
@@ -60,7 +60,7 @@ std::optional<Defect> GuardedBuffer::download(const Driver& driver, const ptx::B
   untouched_.assign(offsets_.size(), false);
   for (const Window& window : windows_) {
     std::vector<uint8_t> now(window.bytes.size());
-    driver.download(now, first_ + window.offset);
+    memory.download(now, first_ + window.offset);
     for (const int64_t position : window.positions) {
       const int64_t at = offsets_[position] - window.offset;
       untouched_[position] =
@@ -82,4 +82,4 @@ std::optional<Defect> GuardedBuffer::download(const Driver& driver, const ptx::B
       kinds::kWriteToInput, buffer.name + " is only an input, but has changed", {}, buffer.name};
 }
 
-}  // namespace kerncheck::cuda
+}  // namespace kerncheck

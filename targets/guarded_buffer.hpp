@@ -6,21 +6,22 @@
 
 #include "core/finding.hpp"
 #include "ptx/launch.hpp"
-#include "targets/cuda/driver.hpp"
+#include "targets/memory.hpp"
 
-namespace kerncheck::cuda {
+namespace kerncheck {
 
-/// A tensor in GPU memory, with a known pattern around it and in its gaps. The pattern is a NaN in
-/// every format of 16 bits or more, so a stray load spoils the result and a stray store shows.
+/// A tensor in a device's memory, with a known pattern around it and in its gaps. The pattern is a
+/// NaN in every format of 16 bits or more, so a stray load spoils the result and a stray store
+/// shows.
 class GuardedBuffer {
  public:
   static constexpr int64_t kGuardBytes = 4096;
 
   /// Returns the first element's address. Buffers with different `seed`s get different patterns,
   /// and between an odd and an even seed every byte differs.
-  uint64_t upload(const Driver& driver, const ptx::Buffer& buffer, size_t seed);
+  uint64_t upload(const Memory& memory, const ptx::Buffer& buffer, size_t seed);
   /// Fills `contents`, and returns a defect if a guard or an input has changed.
-  std::optional<Defect> download(const Driver& driver, const ptx::Buffer& buffer, Tensor& contents);
+  std::optional<Defect> download(const Memory& memory, const ptx::Buffer& buffer, Tensor& contents);
   /// Whether an element still held the pattern at the latest download.
   [[nodiscard]] bool untouched(int64_t position) const { return untouched_[position]; }
 
@@ -40,4 +41,4 @@ class GuardedBuffer {
   std::vector<bool> untouched_;
 };
 
-}  // namespace kerncheck::cuda
+}  // namespace kerncheck

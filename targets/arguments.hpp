@@ -5,15 +5,38 @@
 #include <vector>
 
 #include "ptx/launch.hpp"
-#include "targets/cuda/signature.hpp"
+#include "targets/target_file.hpp"
 
-namespace kerncheck::cuda {
+namespace kerncheck {
+
+/// The type of a kernel's parameter, or of a field of one.
+struct ParameterType {
+  /// `raw` is an integer or a pointer, where only the PTX is known and it does not say which.
+  enum class Kind : uint8_t {
+    other,
+    signed_int,
+    unsigned_int,
+    boolean,
+    ieee,
+    bfloat,
+    pointer,
+    raw
+  };
+
+  Kind kind = Kind::other;
+  size_t size = 0;
+  size_t align = 1;
+  Kind pointee = Kind::other;
+  size_t pointee_size = 0;
+  std::vector<ParameterType> fields;  ///< Known only where `args` gives a list.
+};
 
 /// The target file's `args`, matched to the kernel's parameters.
 class Arguments {
  public:
   /// `offsets` says where each parameter lies. Throws InputError where the two do not match.
-  Arguments(const TargetFile& file, const std::vector<ParameterType>& types,
+  Arguments(const Domain& domain, const std::string& function, const std::vector<Setting>& args,
+            const std::string& where, const std::vector<ParameterType>& types,
             const std::vector<size_t>& offsets);
 
   /// Which value does not fit its parameter, if any.
@@ -40,4 +63,4 @@ class Arguments {
   std::vector<ptx::Launch::Pointer> pointers_;
 };
 
-}  // namespace kerncheck::cuda
+}  // namespace kerncheck

@@ -1,0 +1,90 @@
+// What a domain allows inside its tensors.
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/domain.hpp"
+#include "core/error.hpp"
+#include "core/formula.hpp"
+
+namespace kerncheck {
+namespace {
+
+// The input tensors that reach a node unchanged, or for a scale as one of its factors.
+void collect_sources(const Graph& graph, size_t node, Role role, std::vector<std::string>& names) {
+  const Node& origin = graph.nodes[graph.origin(node)];
+  if (!origin.tensor.empty()) names.push_back(origin.tensor);
+  if (role != Role::scale || !origin.op || origin.op->name != "mul") return;
+  for (const size_t factor : origin.inputs) collect_sources(graph, factor, Role::values, names);
+}
+
+// An index must lie within the axis that it reads, or for segments the axis that it writes.
+std::pair<double, double> index_range(const Graph& graph, const Binding& binding, size_t node) {
+  const Shape& shape = binding.shapes[graph.nodes[node].inputs[0]];
+  const Attributes& attributes = binding.attributes[node];
+  const int64_t extent = attributes.integer("segments", shape[attributes.axis(shape.size())]);
+  return {0, static_cast<double>(std::max<int64_t>(extent - 1, 0))};
+}
+
+std::optional<std::string> refuse_order(const TensorSpec& spec, const Tensor& tensor) {
+  std::vector<double> row(tensor.shape.empty() ? 1 : tensor.shape.back());
+  for (int64_t first = 0; first < tensor.size(); first += std::ssize(row)) {
+    for (int64_t i = 0; i < std::ssize(row); ++i) row[i] = tensor.value(first + i);
+    if (spec.sorted && !std::ranges::is_sorted(row)) return spec.name + " must be sorted";
+    std::ranges::sort(row);
+    if (spec.unique && std::ranges::adjacent_find(row) != row.end())
+      return spec.name + " cannot repeat a value";
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<TensorSpec> Domain::resolved(const Case& test) const {
+  std::vector<TensorSpec> specs = tensors;
+  for (TensorSpec& spec : specs) {
+    if (!spec.range_formulas) continue;
+    spec.range = in_context(spec.where, [&] {
+      return std::pair(evaluate_real(spec.range_formulas->first, test),
+                       evaluate_real(spec.range_formulas->second, test));
+    });
+  }
+  const auto own = graph_for(test);
+  for (size_t node = 0; node < own->nodes.size(); ++node) {
+    const Node& user = own->nodes[node];
+    for (size_t which = 0; which < user.inputs.size(); ++which) {
+      const Role role = user.op->role(which);
+      std::vector<std::string> names;
+      if (role != Role::values) collect_sources(*own, user.inputs[which], role, names);
+      for (const std::string& name : names) {
+        const auto place = std::ranges::find(tensors, name, &TensorSpec::name) - tensors.begin();
+        TensorSpec& spec = specs[place];
+        spec.role = role;
+        if (tensors[place].range || spec.range_formulas) continue;
+        if (role == Role::scale) spec.range = {0x1p-24, 0x1p24};
+        if (role != Role::index) continue;
+        const auto bounds = index_range(*own, bind(*own, test), node);
+        spec.range = std::min(bounds, spec.range.value_or(bounds));
+      }
+    }
+  }
+  return specs;
+}
+
+std::optional<std::string> Domain::refuse_values(const Case& test) const {
+  for (const TensorSpec& spec : resolved(test)) {
+    const Tensor& tensor = test.tensors.at(spec.name).tensor;
+    const int64_t size = spec.read ? tensor.size() : 0;
+    if (size > 0 && tensor.bytes.empty()) return fmt::format("{} has no contents", spec.name);
+    for (int64_t i = 0; i < size; ++i) {
+      if (!spec.allows(tensor.value(i))) {
+        return fmt::format("{} cannot hold {}", spec.name, tensor.value(i));
+      }
+    }
+    if (size == 0 || !(spec.sorted || spec.unique)) continue;
+    if (auto reason = refuse_order(spec, tensor)) return reason;
+  }
+  return std::nullopt;
+}
+
+}  // namespace kerncheck

@@ -1,0 +1,162 @@
+// Movement that depends on an index tensor, or has several sources.
+
+#include <algorithm>
+#include <memory>
+
+#include "core/error.hpp"
+#include "core/ops/families.hpp"
+
+namespace kerncheck::ops {
+namespace {
+
+std::optional<int64_t> in_bounds(std::optional<int64_t> index, int64_t extent) {
+  if (!index || *index < -extent || *index >= extent) return std::nullopt;
+  return *index < 0 ? *index + extent : *index;
+}
+
+Shape with_extent(Shape shape, size_t axis, int64_t extent) {
+  shape[axis] = extent;
+  return shape;
+}
+
+void require_same_but_for(size_t axis, const Shape& a, const Shape& b) {
+  if (a.size() == b.size() && with_extent(a, axis, 0) == with_extent(b, axis, 0)) return;
+  throw InputError("shapes {} and {} may differ only in axis {}", bracketed(a), bracketed(b), axis);
+}
+
+Shape concat_shape(Inputs inputs, const Attributes& attributes) {
+  const size_t axis = attributes.axis(inputs[0].size());
+  Shape result = with_extent(inputs[0], axis, 0);
+  for (const Shape& part : inputs) {
+    require_same_but_for(axis, inputs[0], part);
+    result[axis] += std::min(part[axis], int64_t{1} << 55);
+  }
+  return result;
+}
+
+Picker concat(Inputs inputs, const Attributes& attributes, const Indices& /*indices*/) {
+  const size_t axis = attributes.axis(inputs[0].size());
+  std::vector<int64_t> lengths;
+  for (const Shape& part : inputs) lengths.push_back(part[axis]);
+  return [lengths, rows = Rows(concat_shape(inputs, attributes), axis)](int64_t position,
+                                                                        auto& picks) {
+    size_t part = 0;
+    int64_t place = rows.place_of(position);
+    for (; place >= lengths[part]; ++part) place -= lengths[part];
+    picks.push_back({part, rows.with_length(lengths[part]).at(rows.row_of(position), place)});
+    return true;
+  };
+}
+
+Shape gather_shape(Inputs inputs, const Attributes& attributes) {
+  Shape result = inputs[0];
+  const auto axis = static_cast<ptrdiff_t>(attributes.axis(result.size()));
+  result.insert(result.erase(result.begin() + axis), inputs[1].begin(), inputs[1].end());
+  return result;
+}
+
+Shape take_along_shape(Inputs inputs, const Attributes& attributes) {
+  require_same_but_for(attributes.axis(inputs[0].size()), inputs[0], inputs[1]);
+  return inputs[1];
+}
+
+template <bool index_per_element>
+Picker take(Inputs inputs, const Attributes& attributes, const Indices& indices) {
+  const size_t axis = attributes.axis(inputs[0].size());
+  const Rows from(inputs[0], axis);
+  const Rows to = from.with_length(index_per_element ? inputs[1][axis] : element_count(inputs[1]));
+  return [from, to, indices](int64_t position, auto& picks) {
+    const auto index =
+        in_bounds(indices(index_per_element ? position : to.place_of(position)), from.length);
+    if (index) picks.push_back({0, from.at(to.row_of(position), *index)});
+    return index.has_value();
+  };
+}
+
+void require_index_for(const Shape& updates, const Shape& index, size_t axis) {
+  if (index == updates || index == Shape{updates[axis]}) return;
+  throw InputError("the indices must have the shape [{}] or {}, not {}", updates[axis],
+                   bracketed(updates), bracketed(index));
+}
+
+Shape scatter_shape(Inputs inputs, const Attributes& attributes) {
+  const size_t axis = attributes.axis(inputs[0].size());
+  require_same_but_for(axis, inputs[0], inputs[2]);
+  require_index_for(inputs[2], inputs[1], axis);
+  return inputs[0];
+}
+
+Shape segment_shape(Inputs inputs, const Attributes& attributes) {
+  const size_t axis = attributes.axis(inputs[0].size());
+  require_index_for(inputs[0], inputs[1], axis);
+  return with_extent(inputs[0], axis, std::max<int64_t>(attributes.integer("segments", 0), 0));
+}
+
+// Appends the elements of input `source` whose index sends them to a position of `result`.
+Picker arrivals(const Shape& result, size_t axis, Inputs inputs, size_t source,
+                const Indices& indices, bool drops_strays) {
+  const Rows to(result, axis);
+  const Rows from(inputs[source], axis);
+  const bool shared = inputs[1].size() != result.size();
+  auto routes =
+      std::make_shared<std::vector<std::pair<int64_t, int64_t>>>();  // To, and from where.
+  for (int64_t i = 0, count = element_count(inputs[1]); i < count; ++i) {
+    const std::optional<int64_t> given = indices(i);
+    if (given && drops_strays && (*given < 0 || *given >= to.length)) continue;
+    const auto index = in_bounds(given, to.length);
+    if (!index) return [](int64_t, auto&) { return false; };
+    routes->emplace_back(shared ? *index : to.at(from.row_of(i), *index),
+                         shared ? i : from.place_of(i));
+  }
+  std::ranges::sort(*routes);
+  return [=](int64_t position, auto& picks) {
+    const int64_t key = shared ? to.place_of(position) : position;
+    for (auto route =
+             std::lower_bound(routes->begin(), routes->end(), std::pair<int64_t, int64_t>{key, 0});
+         route != routes->end() && route->first == key; ++route) {
+      picks.push_back({source, from.at(to.row_of(position), route->second)});
+    }
+    return true;
+  };
+}
+
+template <bool adds>
+Picker scatter(Inputs inputs, const Attributes& attributes, const Indices& indices) {
+  const size_t axis = attributes.axis(inputs[0].size());
+  return [updates = arrivals(inputs[0], axis, inputs, 2, indices, false)](int64_t position,
+                                                                          auto& picks) {
+    const size_t before = picks.size();
+    const bool known = updates(position, picks);
+    if (adds || picks.size() == before) picks.push_back({0, position});
+    return known;
+  };
+}
+
+Picker segments(Inputs inputs, const Attributes& attributes, const Indices& indices) {
+  return arrivals(segment_shape(inputs, attributes), attributes.axis(inputs[0].size()), inputs, 0,
+                  indices, true);
+}
+
+}  // namespace
+
+void add_indexing(std::vector<OpDef>& ops) {
+  const auto add = [&](std::string_view name, size_t inputs, auto* shape, auto* picker) -> OpDef& {
+    return ops.emplace_back(OpDef{.name = name,
+                                  .min_inputs = inputs,
+                                  .max_inputs = inputs,
+                                  .attributes = {{"axis"}},
+                                  .shape = shape,
+                                  .whole = Whole::if_inputs_are,
+                                  .roles = {Role::values, inputs > 1 ? Role::index : Role::values},
+                                  .picker = picker});
+  };
+  add("concat", 1, concat_shape, concat).max_inputs = 64;
+  add("gather", 2, gather_shape, take<false>);
+  add("take_along", 2, take_along_shape, take<true>);
+  add("scatter", 3, scatter_shape, scatter<false>);
+  add("scatter_add", 3, scatter_shape, scatter<true>).adds_picks = true;
+  add("segment_sum", 2, segment_shape, segments).adds_picks = true;
+  ops.back().attributes.push_back({"segments", Kind::integer, {}, true});
+}
+
+}  // namespace kerncheck::ops

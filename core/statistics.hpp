@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace kerncheck {
+
+/// Counts of sizes in ULP. The first bin holds zero, and each later one a quarter of an octave.
+struct Histogram {
+  std::vector<int64_t> bins;
+
+  /// The largest size that a bin holds.
+  static double edge(size_t bin);
+  void add(double size);
+  void merge(const Histogram& other);
+  [[nodiscard]] int64_t count() const;
+  /// The edge of the bin where this share of the sizes is reached; 0 if there are none.
+  [[nodiscard]] double quantile(double share) const;
+};
+
+/// How far floating-point results lie from the exact ones, in ULP of their own format.
+struct UlpStats {
+  Histogram errors;
+  double max = 0;
+  double sum = 0;
+  double signed_sum = 0;         ///< Positive away from zero.
+  double signal = 0, noise = 0;  ///< Sums of squares of the exact values, and of the errors.
+  std::string worst;             ///< The element with the largest error, described.
+
+  void merge(const UlpStats& other);
+  [[nodiscard]] double mean() const;
+  [[nodiscard]] double bias() const;
+  [[nodiscard]] double p999() const;
+  /// Signal to noise in decibels; infinite if there is no error.
+  [[nodiscard]] double sqnr() const;
+};
+
+}  // namespace kerncheck

@@ -1,0 +1,117 @@
+// Continuous functions of single elements.
+
+#include "oracle/elementwise.hpp"
+#include "oracle/rules/rule.hpp"
+
+namespace kerncheck::oracle {
+namespace {
+
+template <class N>
+Made<N> unary(Use<N> use, Range<N> (*function)(const Range<N>&, const Arithmetic&)) {
+  return use.each(
+      [use, function, x = use.input(0)](int64_t i) { return function(x.range(i), use.rules()); });
+}
+
+template <class N, auto function>
+Made<N> unary(Use<N> use) {
+  return unary(use, function);
+}
+
+template <class N>
+Made<N> gelu(Use<N> use) {
+  return unary(use, use.attributes().flag("approximate") ? Elementwise<N>::gelu_by_tanh
+                                                         : Elementwise<N>::gelu);
+}
+
+template <class N>
+Made<N> add(Use<N> use) {
+  return use.each(
+      [a = use.input(0), b = use.input(1), subtracts = use.node().op->name == "sub"](int64_t i) {
+        Tally<N> sum = a.tally(i);
+        sum.add(subtracts ? b.tally(i).negated() : b.tally(i));
+        return sum;
+      });
+}
+
+template <class N>
+Made<N> negate(Use<N> use) {
+  return use.each([x = use.input(0)](int64_t i) { return x.tally(i).negated(); });
+}
+
+template <class N>
+Made<N> multiply(Use<N> use) {
+  return use.each(
+      [use, a = use.input(0), b = use.input(1), divides = use.node().op->name == "div"](int64_t i) {
+        return a.product(i).times(divides ? b.product(i).inverse(use.rules()) : b.product(i),
+                                  use.rules());
+      });
+}
+
+template <class N>
+Made<N> reciprocal(Use<N> use) {
+  return use.each([use, x = use.input(0)](int64_t i) { return x.product(i).inverse(use.rules()); });
+}
+
+template <class N>
+Made<N> power(Use<N> use) {
+  return use.each([use, x = use.input(0), y = use.input(1)](int64_t i) {
+    return Elementwise<N>::pow(x.range(i), y.range(i), use.rules());
+  });
+}
+
+template <class N>
+Made<N> extreme(Use<N> use) {
+  const auto pick =
+      use.node().op->name == "maximum" ? Elementwise<N>::maximum : Elementwise<N>::minimum;
+  return use.each([pick, a = use.input(0), b = use.input(1)](int64_t i) {
+    return pick(a.range(i), b.range(i));
+  });
+}
+
+template <class N>
+Made<N> clamp(Use<N> use) {
+  return use.each([x = use.input(0), low = use.input(1), high = use.input(2)](int64_t i) {
+    return Elementwise<N>::minimum(Elementwise<N>::maximum(x.range(i), low.range(i)),
+                                   high.range(i));
+  });
+}
+
+}  // namespace
+
+template <class N>
+Rules<N> arithmetic_rules() {
+  using E = Elementwise<N>;
+  return {{"add", add<N>},
+          {"sub", add<N>},
+          {"neg", negate<N>},
+          {"mul", multiply<N>},
+          {"div", multiply<N>},
+          {"reciprocal", reciprocal<N>},
+          {"pow", power<N>},
+          {"maximum", extreme<N>},
+          {"minimum", extreme<N>},
+          {"clamp", clamp<N>},
+          {"gelu", gelu<N>},
+          {"abs", unary<N, E::absolute>},
+          {"square", unary<N, E::square>},
+          {"sqrt", unary<N, E::sqrt>},
+          {"rsqrt", unary<N, E::rsqrt>},
+          {"exp", unary<N, E::exp>},
+          {"exp2", unary<N, E::exp2>},
+          {"expm1", unary<N, E::expm1>},
+          {"log", unary<N, E::log>},
+          {"log2", unary<N, E::log2>},
+          {"log1p", unary<N, E::log1p>},
+          {"sin", unary<N, E::sin>},
+          {"cos", unary<N, E::cos>},
+          {"tanh", unary<N, E::tanh>},
+          {"erf", unary<N, E::erf>},
+          {"relu", unary<N, E::relu>},
+          {"sigmoid", unary<N, E::sigmoid>},
+          {"silu", unary<N, E::silu>}};
+}
+
+template Rules<Ball> arithmetic_rules();
+template Rules<Big> arithmetic_rules();
+
+}  // namespace kerncheck::oracle

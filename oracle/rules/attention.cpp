@@ -1,0 +1,227 @@
+// Attention, one query at a time. The bound covers the plain formula and flash attention: tiles in
+// any order, exp2 with the scale folded in, and probabilities rounded to the values' dtype. Exact
+// values are carried in N, and the radii around them in doubles.
+
+#include "core/ops/products.hpp"
+#include "oracle/line.hpp"
+#include "oracle/route.hpp"
+#include "oracle/rowwise.hpp"
+#include "oracle/rules/rule.hpp"
+#include "oracle/stepwise.hpp"
+
+namespace kerncheck::oracle {
+namespace {
+
+// A kernel may put off rescaling, and so hold weights up to this.
+constexpr double kLargestWeight = 256;
+
+template <class N>
+class Attention : public ByRow<N, Range<N>> {
+ public:
+  using R = Range<N>;
+
+  Attention(Use<N> use, const AttentionShape& shape)
+      : ByRow<N, R>(use.evaluator->budget(), use.rules(),
+                    Rows(shape.result, shape.result.size() - 1),
+                    [this](int64_t row) { return attend(row); }),
+        use_(use),
+        rules_(use.rules()),
+        shape_(shape),
+        keys_(use.evaluator->budget(),
+              static_cast<double>(shape.keys) * Line<N>::bytes(shape.width)),
+        values_(use.evaluator->budget(),
+                static_cast<double>(shape.value_width) * Line<N>::bytes(shape.keys)),
+        rounded_to_(rules_.unit == 0 ? nullptr
+                                     : narrowest_input(use.problem(), use.node().inputs[2])) {
+    const Problem& problem = use.problem();
+    for (const size_t which : {3, 4}) {
+      const size_t input = use.node().inputs[which];
+      if (problem.graph.nodes[input].scalar.integer == (which == 3 ? 1 : 0)) continue;
+      (which == 3 && is_whole(problem, input) ? masks_ : biases_)
+          .push_back(use.spread(which, shape.logits));
+    }
+  }
+
+ private:
+  struct Logit {
+    int64_t key;
+    N value;
+    double radius;
+  };
+  struct Weights {
+    Packed<N> values, radii;
+    N sum{0};
+    double sum_radius = 0;
+  };
+  using Matrix = std::vector<Line<N>>;
+
+  const Matrix& matrix(Memo<Matrix>& memo, size_t which, int64_t number, const Rows& lines) {
+    return memo.get(number, [&] {
+      const Input<N> x = use_.whole(which);
+      Matrix result;
+      result.reserve(lines.count);
+      for (int64_t line = number * lines.count; line < (number + 1) * lines.count; ++line) {
+        result.emplace_back(lines.length, rules_,
+                            [&](int64_t i) { return x.range(lines.at(line, i)); });
+      }
+      return result;
+    });
+  }
+
+  std::vector<R> attend(int64_t row) {
+    std::vector<R> result(shape_.value_width, R::anything());
+    const std::optional<std::vector<Logit>> logits = logits_of(row);
+    if (!logits) return result;
+    if (logits->empty()) {
+      result.assign(result.size(),
+                    Rowwise<N>::when_masked(use_.template word<Masked>("masked"), R::anything()));
+    }
+    const Weights weights = weigh(*logits);
+    const double least_sum = nearest(weights.sum) - weights.sum_radius;
+    const Matrix& columns = matrix(values_, 2, shape_.value_of.at(row / shape_.queries),
+                                   {shape_.value_width, shape_.keys, shape_.value_width});
+    const size_t count = weights.values.items.size();
+    const auto keys = static_cast<double>(shape_.keys);
+    for (size_t i = 0; i < result.size(); ++i) {
+      const Line<N>& column = columns[i];
+      // A masked NaN or infinity may still be multiplied by its weight of zero.
+      if (!column.regular ||
+          column.largest * keys * kLargestWeight > std::max(rules_.huge, kF32.max_finite())) {
+        result[i] = R::anything();
+      } else if (least_sum > 0x1p-20) {
+        const N centre = dot(weights.values, column.middles, count).sum / weights.sum;
+        double radius = nearest(dot(weights.radii, column.middles, count).magnitudes) +
+                        std::abs(nearest(centre)) * weights.sum_radius;
+        if (column.has_width())
+          radius += nearest(dot(weights.values, column.radii, count).sum +
+                            dot(weights.radii, column.radii, count).sum);
+        const double flushed = rules_.unit == 0 ? 0 : 2 * keys * rules_.tiny;
+        result[i] =
+            limited(R::between(centre, centre).widened(N(radius / least_sum + flushed)), rules_);
+      }
+    }
+    return result;
+  }
+
+  // Those of the keys that are not masked. Nothing if any, masked or not, may be NaN or overflow.
+  std::optional<std::vector<Logit>> logits_of(int64_t row) {
+    const int64_t batch = row / shape_.queries;
+    const int64_t query = row % shape_.queries;
+    const Input<N> q = use_.whole(0);
+    const int64_t first = (shape_.query_of.at(batch) * shape_.queries + query) * shape_.width;
+    const Line<N> line(shape_.width, rules_, [&](int64_t i) { return q.range(first + i); });
+    const Matrix& keys = matrix(keys_, 1, shape_.key_of.at(batch), {shape_.keys, shape_.width, 1});
+    const Attributes& given = use_.attributes();
+    const auto width = static_cast<double>(shape_.width);
+    const N scale = given.values.contains("scale")
+                        ? N(given.real("scale", 1))
+                        : N(1) / apply(Function::sqrt, N(std::max(width, 1.0)));
+    const double size = std::abs(nearest(scale));
+    const double reach = 2 * std::max(size, 1.0);
+    const auto is_safe = [&](const Line<N>& key) {
+      return key.regular &&
+             std::max({line.largest, key.largest, line.largest * key.largest * width}) * reach <=
+                 rules_.huge;
+    };
+    if (!line.regular || !std::ranges::all_of(keys, is_safe)) return std::nullopt;
+
+    int64_t end = shape_.keys;
+    if (given.flag("causal"))
+      end = std::min(end, query + 1 + (given.flag("align") ? shape_.keys - shape_.queries : 0));
+    const double growth = compounded(rules_.accumulated(width + 1) + 10 * rules_.unit);
+    std::vector<Logit> logits;
+    logits.reserve(std::max<int64_t>(end, 0));
+    for (int64_t key = 0; key < (biases_.empty() ? end : shape_.keys); ++key) {
+      const R bias = bias_at(row * shape_.keys + key);
+      if (!bias.regular && !bias.is(-kInfinity)) return std::nullopt;
+      if (!bias.regular || key >= end) continue;
+      const Dot<N> product = dot(line.middles, keys[key].middles, shape_.width);
+      const double spread = nearest(line.width_with(keys[key]));
+      const double flushed =
+          rules_.unit == 0 ? 0
+                           : rules_.tiny * width * (2 + line.largest + keys[key].largest) * reach;
+      logits.push_back(
+          {key, product.sum * scale,
+           size * (spread + (nearest(product.magnitudes) + spread) * growth) + flushed});
+      if (bias.is(0)) continue;
+      if (less(N(rules_.huge / 4), bias.largest())) {
+        // Such a bias stands for -inf, but only beside a key that has none.
+        if (less(N(0), bias.high)) return std::nullopt;
+        logits.back().radius += rules_.huge / 8;
+      }
+      logits.back().value = logits.back().value + bias.middle();
+      logits.back().radius += nearest(bias.radius()) + 4 * rules_.unit * nearest(bias.largest());
+    }
+    return logits;
+  }
+
+  [[nodiscard]] R bias_at(int64_t position) const {
+    R total = R::of(0);
+    for (const Input<N>& bias : biases_)
+      total = Elementwise<N>::plus(total, bias.range(position), rules_);
+    for (const Input<N>& mask : masks_) {
+      const R kept = Stepwise<N>::is_nonzero(mask.range(position));
+      if (!kept.is(1))
+        return kept.is(0) && (total.regular || total.is(-kInfinity)) ? R::of(-kInfinity)
+                                                                     : R::anything();
+    }
+    return total;
+  }
+
+  // Each radius takes in all the error that is in proportion to that key's share of the sums.
+  [[nodiscard]] Weights weigh(const std::vector<Logit>& logits) const {
+    double peak = -kInfinity;
+    for (const Logit& logit : logits) peak = std::max(peak, nearest(logit.value));
+    const auto live = static_cast<double>(logits.size());
+    const double relative = Rowwise<N>::weighing_error(live, rules_) + rules_.operand +
+                            (rounded_to_ ? rounded_to_->ulp(1) / 2 : 0);
+    Weights weights;
+    weights.values.reserve(logits.size());
+    std::vector<double> radii;
+    for (const Logit& logit : logits) {
+      for (; std::ssize(radii) < logit.key; radii.push_back(0)) weights.values.push_back(N(0));
+      const N distance = logit.value - N(peak);
+      const N weight = Elementwise<N>::bounded_exp(distance, rules_);
+      const double slack =
+          logit.radius + 4 * rules_.unit * (std::abs(nearest(distance)) + std::abs(peak));
+      const double own = slack < 0.5
+                             ? nearest(weight) * slack * (1 + slack)
+                             : std::exp(std::clamp(nearest(distance) + slack, -300.0, 300.0));
+      radii.push_back(own + (nearest(weight) + own) * relative);
+      weights.values.push_back(weight);
+      weights.sum = weights.sum + weight;
+    }
+    // A probability may underflow, before or after it is divided by the sum.
+    const double lost =
+        rules_.unit == 0 ? 0 : std::max(2 * rules_.tiny, rounded_to_ ? rounded_to_->ulp(0) / 2 : 0);
+    for (const Logit& logit : logits) radii[logit.key] += lost * (1 + nearest(weights.sum));
+    weights.radii.reserve(radii.size());
+    for (const double radius : radii) {
+      weights.radii.push_back(N(radius));
+      weights.sum_radius += radius;
+    }
+    return weights;
+  }
+
+  Use<N> use_;
+  const Arithmetic& rules_;
+  AttentionShape shape_;
+  Memo<Matrix> keys_, values_;
+  const FloatFormat* rounded_to_;
+  std::vector<Input<N>> masks_, biases_;
+};
+
+}  // namespace
+
+template <class N>
+Rules<N> attention_rules() {
+  return {{"attention", [](Use<N> use) -> Made<N> {
+             return std::make_unique<Attention<N>>(use,
+                                                   AttentionShape(use.shapes(), use.attributes()));
+           }}};
+}
+
+template Rules<Ball> attention_rules();
+template Rules<Big> attention_rules();
+
+}  // namespace kerncheck::oracle

@@ -1,0 +1,100 @@
+// kerncheck._core: the campaign and the oracle, for functions that live in the calling process.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "core/error.hpp"
+#include "fuzz/audit.hpp"
+#include "fuzz/recorded.hpp"
+#include "reports/json_report.hpp"
+#include "reports/terminal.hpp"
+
+namespace kerncheck {
+namespace {
+
+namespace nb = nanobind;
+
+using Arrays = std::map<std::string, std::tuple<std::string, Shape, nb::bytes>>;
+// The text for a terminal, report.json, and each finding's inputs.
+using Answer = std::tuple<std::string, std::string, std::vector<Arrays>>;
+
+Setup setup_with(const nb::callable& serve, const std::string& contract, bool on_gpu,
+                 std::optional<double> memory) {
+  const auto link = [&serve](const std::string& request) {
+    const auto reply = nb::cast<nb::bytes>(serve(nb::bytes(request.data(), request.size())));
+    return std::string(reply.c_str(), reply.size());
+  };
+  return {.device = on_gpu ? DeviceChoice::gpu : DeviceChoice::cpu,
+          .contract = contract,
+          .memory = memory.value_or(kDefaultMemory),
+          .forgives_reference = true,
+          .interpreter = std::make_shared<python::Interpreter>(python::Link(link))};
+}
+
+Answer answer(const TargetResult& result, std::optional<uint64_t> seed) {
+  std::vector<Arrays> inputs;
+  for (const Finding& finding : result.findings) {
+    Arrays& arrays = inputs.emplace_back();
+    for (const auto& [name, slice] : finding.test.tensors) {
+      const Tensor& tensor = slice.tensor;
+      if (!tensor.bytes.empty())
+        arrays[name] = {std::string(info(tensor.dtype).name), tensor.shape,
+                        nb::bytes(tensor.bytes.data(), tensor.bytes.size())};
+    }
+  }
+  return {format_result(result, [](const Finding&) { return ""; }), format_json({seed, {result}}),
+          std::move(inputs)};
+}
+
+Answer check(const std::string& target, const std::string& name, const nb::callable& serve,
+             const std::string& contract, bool on_gpu, std::optional<double> memory,
+             const std::string& tier, const std::vector<std::string>& regimes,
+             std::optional<int64_t> runs, uint64_t seed) {
+  Examiner examiner(parse_target_file(target, name), setup_with(serve, contract, on_gpu, memory));
+  Plan plan = plan_audit(examiner, {tier, regimes, runs, seed});
+  plan.fail_fast = true;
+  return answer(run_campaign_here(examiner, plan), seed);
+}
+
+Answer judge(const std::string& target, const nb::callable& serve, const std::string& contract,
+             std::optional<double> memory, const Arrays& inputs, const Arrays& outputs) {
+  const auto tensors = [](const Arrays& arrays) {
+    Outputs result;
+    for (const auto& [name, array] : arrays) {
+      const auto& [dtype, shape, bytes] = array;
+      result[name] = {parse_dtype(dtype), shape, {bytes.c_str(), bytes.c_str() + bytes.size()}};
+    }
+    return result;
+  };
+  return answer(judge_recording(
+                    parse_target_file(target, "judge"), setup_with(serve, contract, false, memory),
+                    [&](const Domain&) { return Recording{tensors(inputs), tensors(outputs)}; }),
+                std::nullopt);
+}
+
+}  // namespace
+}  // namespace kerncheck
+
+NB_MODULE(_core, module) {
+  using namespace kerncheck;
+  using nb::literals::operator""_a;
+  nb::register_exception_translator([](const std::exception_ptr& error, void* /*payload*/) {
+    try {
+      std::rethrow_exception(error);
+    } catch (const InputError& cause) {
+      PyErr_SetString(PyExc_ValueError, cause.what());
+    }
+  });
+  module.attr("version") = KERNCHECK_VERSION;
+  module.def("dtype_name", [](const std::string& spelling) {
+    return std::string(info(parse_dtype(spelling)).name);
+  });
+  module.def("check", check, "target"_a, "name"_a, "serve"_a, "contract"_a, "on_gpu"_a,
+             "memory"_a.none(), "tier"_a, "regimes"_a, "runs"_a.none(), "seed"_a);
+  module.def("judge", judge, "target"_a, "serve"_a, "contract"_a, "memory"_a.none(), "inputs"_a,
+             "outputs"_a);
+}

@@ -1,0 +1,6 @@
+"""Checks tensor kernels against an exact oracle, with no tolerance to pick."""
+
+from .chunks import chunk_callable
+from .session import CheckFailed, Inconclusive, Report, check, judge
+
+__all__ = ["CheckFailed", "Inconclusive", "Report", "check", "chunk_callable", "judge"]

@@ -1,0 +1,52 @@
+"""Reads and writes files of arrays."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from .arrays import Array, to_numpy
+from .functions import describe_error
+from .wire import Refusal, inflate
+
+_SAFETENSORS_NAMES = {"f8_e4m3": "f8e4m3fn", "f8_e5m2": "f8e5m2", "f8_e8m0": "u8"}
+
+
+def _typed(array: Array) -> Array:
+    """NumPy saves a dtype that it lacks as bare bytes."""
+    return array.view(f"u{array.itemsize}") if array.dtype.kind == "V" else to_numpy(array)
+
+
+def read(path: Path) -> dict[str, Array]:
+    try:
+        if path.suffix.lower() == ".safetensors":
+            import safetensors
+
+            return {
+                name: inflate(
+                    _SAFETENSORS_NAMES.get(item["dtype"].lower(), item["dtype"].lower()),
+                    item["shape"],
+                    item["data"],
+                )
+                for name, item in safetensors.deserialize(path.read_bytes())
+            }
+        found = np.load(path)
+        arrays = {"": found} if isinstance(found, np.ndarray) else found
+        return {name: _typed(array) for name, array in arrays.items()}
+    except Exception as error:
+        cause = describe_error(error).partition(". ")[0]
+        raise Refusal(f"cannot read {path} as .npy, .npz or .safetensors: {cause}") from error
+
+
+def write(path: Path, arrays: Mapping[str, Array]) -> None:
+    """As a .npz, in which the dtypes that NumPy lacks are unsigned integers with the same bits."""
+    plain = {
+        name: array if array.dtype.isbuiltin == 1 else array.view(f"u{array.itemsize}")
+        for name, array in arrays.items()
+    }
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as file:
+            np.savez(file, allow_pickle=False, **plain)
+    except OSError as error:
+        raise Refusal(f"cannot write {path}: {error.strerror}") from error

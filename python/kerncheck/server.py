@@ -1,0 +1,211 @@
+"""Answers the C++ core's requests: it runs, traces and inspects users' functions."""
+
+import importlib
+import importlib.metadata
+import importlib.util
+import platform
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import files, functions, notation, pairs, wire
+from .arrays import FRAMEWORKS, Array, dtype_name, is_supported, to_numpy
+from .functions import Function
+from .views import View
+from .wire import Head, Refusal
+
+
+class Server:
+    """Each method named in `handle` takes a request's head and bytes, and returns a reply."""
+
+    def __init__(self, known: Mapping[str, Function] | None = None):
+        self._functions = dict(known or {})
+
+    def handle(self, request: bytes) -> bytes:
+        head, data = wire.unpack(request)
+        try:
+            reply: bytes = getattr(self, "_" + head["action"])(head, data)
+        except Refusal as error:
+            return wire.pack({"error": str(error)})
+        except ModuleNotFoundError as error:
+            if error.name not in FRAMEWORKS:
+                raise
+            return wire.pack({"error": f"{error.name} is not installed", "missing": error.name})
+        return reply
+
+    def function(self, name: str, folder: str = ".") -> Function:
+        if name not in self._functions:
+            self._functions[name] = functions.load(name, folder)
+        return self._functions[name]
+
+    def _survey(self, head: Head, data: memoryview) -> bytes:
+        present = [name for name in FRAMEWORKS if importlib.util.find_spec(name)]
+        versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in present)
+        return wire.pack({"text": f"{platform.python_version()} with {versions}"})
+
+    def _load(self, head: Head, data: memoryview) -> bytes:
+        if head["arrays"]:
+            importlib.import_module(head["arrays"])
+        function = self.function(head["function"], head["folder"])
+        return wire.pack(
+            {"parameters": functions.parameters(function)} | functions.site_of(function)
+        )
+
+    def _settle(self, head: Head, data: memoryview) -> bytes:
+        function = self.function(head["function"], head["folder"])
+        choices = [head["arrays"]] if head["arrays"] else functions.likely_frameworks(function)
+        arrays = choices[0]
+        for choice in choices if len(choices) > 1 and not head.get("blindly") else []:
+            device = _device(choice, head["device"]) or "cpu"
+            trial = head | {"arrays": choice, "device": device, "outputs": None, "wide": False}
+            if self._attempt(trial, data, 0)[0].get("defect") != "crash":
+                arrays = choice
+                break
+        found = _device(arrays, head["device"])
+        if found is None:
+            return wire.pack({"unsupported": f"no GPU to run on: {arrays} has none"})
+        version = importlib.import_module(arrays).__version__
+        text = f"Python {platform.python_version()} with {arrays} {version}"
+        return wire.pack({"arrays": arrays, "device": found, "text": text})
+
+    def _run(self, head: Head, data: memoryview) -> bytes:
+        defect, outputs, untouched = self._attempt(head, data, 0)
+        if not defect and any(blank.any() for blank in untouched.values()):
+            # A result may equal one pattern by chance, but not both.
+            for name, blank in self._attempt(head, data, 1)[2].items():
+                for place in np.argwhere(blank & untouched[name])[:1]:
+                    summary = f"{name}{place.tolist() or ''} was never written"
+                    defect = {"defect": "unwritten-output", "summary": summary, "tensor": name}
+        return wire.pack(defect, None if defect else outputs)
+
+    def _attempt(
+        self, head: Head, data: memoryview, attempt: int
+    ) -> tuple[Head, dict[str, Array], dict[str, Array]]:
+        """The defect if any, the outputs, and which elements of passed outputs were not written."""
+        function = self.function(head["function"], head["folder"])
+        with functions.calling(head["arrays"], head["wide"]):
+            args, views = _arguments(head, data, attempt)
+            try:
+                returned = function(*args)
+                results = _results(returned, head["outputs"] or [])
+            except (Exception, SystemExit) as error:
+                summary = f"it raised {functions.describe_error(error)}"
+                return (
+                    {"defect": "crash", "summary": summary} | functions.site_of_error(error),
+                    {},
+                    {},
+                )
+        if head["outputs"] is None:
+            return {}, {}, {}
+        for view in views.values():
+            if damage := view.damage():
+                return damage, {}, {}
+        names = head["outputs"]
+        if len(results) != len(names):
+            names = [name for name in names if name not in views]
+        if len(results) != len(names) or not all(is_supported(r.dtype) for r in results):
+            found = ", ".join(dtype_name(result.dtype) for result in results) or "nothing"
+            summary = (
+                f"it returns {found}, but must return an array for each of: {', '.join(names)}"
+            )
+            return {"defect": "wrong-shape", "summary": summary}, {}, {}
+        passed = [views[name] for name in head["outputs"] if name in views]
+        outputs = {view.name: view.result() for view in passed} | dict(
+            zip(names, results, strict=True)
+        )
+        return {}, outputs, {v.name: v.untouched() for v in passed if head["arrays"] != "jax"}
+
+    def _trace(self, head: Head, data: memoryview) -> bytes:
+        from . import tracing
+
+        args = [
+            tracing.Input(a["name"], tuple(a["shape"]), a["dtype"])
+            if isinstance(a, dict)
+            else _number(a)
+            for a in head["args"]
+        ]
+        function = self.function(head["function"], head["folder"])
+        try:
+            with functions.calling(head["arrays"], False):
+                found = tracing.trace(
+                    function,
+                    head["arrays"],
+                    args,
+                    head["outputs"],
+                    "f64" if head["strictly"] else None,
+                )
+        except tracing.Untraceable as reason:
+            return wire.pack({"untraceable": str(reason).partition("\n")[0][:300]})
+        except ValueError as error:
+            raise Refusal(str(error)) from error
+        return wire.pack({"spec": found.spec, "dropped": found.dropped_casts}, found.constants)
+
+    def _precision(self, head: Head, data: memoryview) -> bytes:
+        function = self.function(head["function"], head["folder"])
+        args = _arguments(head, data, 0)[0]
+        return wire.pack({"ignored": functions.ignores_precision(function, head["arrays"], args)})
+
+    def _describe(self, head: Head, data: memoryview) -> bytes:
+        def named(name: str) -> pairs.Named | None:
+            source, _, attribute = name.rpartition(":")
+            whole = f"{Path(source).resolve()}:{attribute}" if source.endswith(".py") else name
+            return (whole, self.function(name)) if name else None
+
+        candidate = named(head["candidate"])
+        assert candidate
+        pair = pairs.Pair(
+            candidate,
+            named(head["reference"]),
+            head["spec"],
+            notation.parse_shapes(head["shapes"]),
+            head["dtypes"] or ["f32"],
+            notation.parse_dims(head["dims"]),
+            head["arrays"],
+            head["strides"],
+        )
+        return wire.pack({"text": pair.target_file(tries_candidate=not head.get("blindly"))})
+
+    def _read(self, head: Head, data: memoryview) -> bytes:
+        return wire.pack({}, files.read(Path(head["file"])))
+
+    def _write(self, head: Head, data: memoryview) -> bytes:
+        arrays = {name: wire.contents(item, data) for name, item in head["tensors"].items()}
+        files.write(Path(head["file"]), {n: a for n, a in arrays.items() if a is not None})
+        return wire.pack({})
+
+
+def _number(item: int | str) -> int | float:
+    return float(item) if isinstance(item, str) else item
+
+
+def _arguments(head: Head, data: memoryview, attempt: int) -> tuple[list[Any], dict[str, View]]:
+    try:
+        views = {
+            item["name"]: View(
+                item, wire.contents(item, data), head["arrays"], head["device"], attempt
+            )
+            for item in head["args"]
+            if isinstance(item, dict)
+        }
+    except (AttributeError, RuntimeError, TypeError) as error:
+        raise Refusal(f"cannot pass these tensors to {head['arrays']}: {error}") from error
+    args = [views[a["name"]].array if isinstance(a, dict) else _number(a) for a in head["args"]]
+    return args, views
+
+
+def _results(returned: Any, names: Sequence[str]) -> list[Array]:
+    if isinstance(returned, Mapping):
+        returned = [returned[name] for name in names if name in returned]
+    parts = returned if isinstance(returned, tuple | list) else [returned]
+    return [to_numpy(part) for part in parts if part is not None]
+
+
+def _device(arrays: str, wanted: str) -> str | None:
+    """None if a GPU is wanted and the framework has none."""
+    if wanted != "cpu" and arrays != "numpy":
+        package = importlib.import_module(arrays)
+        if package.cuda.is_available() if arrays == "torch" else package.default_backend() == "gpu":
+            return "gpu"
+    return None if wanted == "gpu" else "cpu"

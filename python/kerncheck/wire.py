@@ -1,0 +1,52 @@
+"""The format of requests and replies: a line of JSON, then the bytes of the tensors it lists."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .arrays import Array, dtype_name, numpy_dtype
+
+Head = dict[str, Any]
+
+
+class Refusal(ValueError):
+    """A mistake in what the user asked for. The message names the cause."""
+
+
+def unpack(message: bytes) -> tuple[Head, memoryview]:
+    end = message.index(b"\n")
+    return json.loads(message[:end]), memoryview(message)[end + 1 :]
+
+
+def pack(head: Head, tensors: Mapping[str, Array] | None = None) -> bytes:
+    listed, parts, at = {}, [], 0
+    for name, array in (tensors or {}).items():
+        dtype, shape, data = flatten(array)
+        listed[name] = {"dtype": dtype, "shape": shape, "at": at, "size": len(data)}
+        parts.append(data)
+        at += len(data)
+    line = json.dumps(head | {"tensors": listed}, ensure_ascii=False)
+    return b"".join([line.encode(errors="replace"), b"\n", *parts])
+
+
+def flatten(array: Array) -> tuple[str, tuple[int, ...], bytes]:
+    """Its dtype, its shape and its elements in row-major order, with no stray bits in a byte."""
+    name = dtype_name(array.dtype)
+    if name == "bool":
+        array = np.asarray(array.view(np.uint8) != 0)
+    if name in ("i4", "u4", "f4e2m1"):
+        array = np.asarray(array.view(np.uint8) & 15)
+    return name, array.shape, array.tobytes()
+
+
+def inflate(dtype: str, shape: tuple[int, ...], data: bytes | memoryview) -> Array:
+    return np.frombuffer(data, numpy_dtype(dtype)).reshape(shape)
+
+
+def contents(item: Head, data: memoryview) -> Array | None:
+    """A listed tensor, or None if only its shape was sent."""
+    if item["size"] == 0 and 0 not in item["shape"]:
+        return None
+    return inflate(item["dtype"], item["shape"], data[item["at"] : item["at"] + item["size"]])

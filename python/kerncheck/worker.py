@@ -1,0 +1,127 @@
+"""The process that the kerncheck command starts. It never runs users' code itself: it forks a child
+for that, and forks another after a crash or a hang. Frameworks are imported before the fork, so a
+new child costs milliseconds."""
+
+import contextlib
+import ctypes
+import faulthandler
+import importlib
+import multiprocessing
+import os
+import re
+import signal
+import socket
+import tempfile
+import warnings
+from multiprocessing.connection import Connection
+from typing import IO
+
+from . import functions, wire
+from .server import Server
+from .wire import Head
+
+_PR_SET_PDEATHSIG = 1
+
+
+def _serve(pipe: Connection, log: IO[bytes]) -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    for stream in (1, 2):
+        os.dup2(log.fileno(), stream)
+    faulthandler.enable(log, all_threads=False)
+    warnings.simplefilter("ignore")
+    server = Server()
+    while True:
+        pipe.send_bytes(server.handle(pipe.recv_bytes()))
+
+
+class _Child:
+    def __init__(self) -> None:
+        self._log = tempfile.TemporaryFile("a+b", buffering=0)
+        self._pipe, theirs = multiprocessing.Pipe()
+        self._process = multiprocessing.get_context("fork").Process(
+            target=_serve, args=(theirs, self._log)
+        )
+        self._process.start()
+        theirs.close()
+        self.is_alive = True
+
+    def ask(self, request: bytes, seconds: float | None) -> bytes:
+        self._log.truncate(0)
+        try:
+            self._pipe.send_bytes(request)
+            if self._pipe.poll(seconds):
+                return self._pipe.recv_bytes()
+            defect = {"defect": "hang", "summary": f"it has not returned after {seconds:.3g} s"}
+        except (EOFError, OSError):
+            self._process.join()
+            defect = self._crash()
+        self.stop()
+        return wire.pack(defect)
+
+    def stop(self) -> None:
+        self.is_alive = False
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
+        self._log.close()
+
+    def _crash(self) -> Head:
+        code = self._process.exitcode or 0
+        self._log.seek(0)
+        said = self._log.read()[-20_000:].decode(errors="replace")
+        if code < 0:
+            summary = f"the process ended with signal {-code} ({signal.strsignal(-code)})"
+        else:
+            last = said.strip().rpartition("\n")[2][:300]
+            summary = f"the process exited with status {code}" + (f": {last}" if last else "")
+        frames = re.findall(r'File "(.*)", line (\d+) in', said)
+        sites = [{"file": file, "line": int(n)} for file, n in frames if functions.is_users(file)]
+        return {"defect": "crash", "summary": summary} | (sites[0] if sites else {})
+
+
+class _Supervisor:
+    def __init__(self) -> None:
+        self.child: _Child | None = None
+        self._loads: dict[str, bytes] = {}
+        self._frameworks: set[str] = set()
+
+    def answer(self, request: bytes) -> bytes:
+        head = wire.unpack(request)[0]
+        self._frameworks.add(head.get("arrays") or "numpy")
+        if not self.child or not self.child.is_alive:
+            for name in self._frameworks:
+                with contextlib.suppress(ModuleNotFoundError):  # The child reports that.
+                    importlib.import_module(name)
+            self.child = _Child()
+            # Outside any time limit, since a user's module may be slow to import.
+            for load in self._loads.values():
+                if self.child.is_alive:
+                    self.child.ask(load, None)
+            if not self.child.is_alive:
+                return wire.pack({"unsupported": "importing the function again ended the process"})
+        reply = self.child.ask(request, head.get("seconds"))
+        if head["action"] == "load" and self.child.is_alive:
+            self._loads[head["function"]] = request
+        # A fault on a GPU ruins the context for the whole process.
+        if (
+            head.get("device") == "gpu"
+            and self.child.is_alive
+            and reply.startswith(b'{"defect": "crash"')
+        ):
+            self.child.stop()
+        return reply
+
+
+def main(descriptor: int) -> None:
+    """A message is its length times 256, in eight bytes, and then itself."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    supervisor = _Supervisor()
+    link = socket.socket(fileno=descriptor)
+    link.sendall(bytes(8))
+    with link.makefile("rb") as requests:
+        while header := requests.read(8):
+            reply = supervisor.answer(requests.read(int.from_bytes(header, "little") >> 8))
+            link.sendall((len(reply) << 8).to_bytes(8, "little") + reply)
+    if supervisor.child and supervisor.child.is_alive:
+        supervisor.child.stop()

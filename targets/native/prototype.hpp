@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "targets/arguments.hpp"
+
+namespace kerncheck::native {
+
+struct Prototype {
+  ParameterType result;  ///< Of size 0 for void.
+  std::vector<ParameterType> parameters;
+};
+
+/// From the section's signature. Without one, tensors are pointers and whole numbers are 64 bits
+/// wide, which also suits an `int`. Throws InputError for a type that it cannot tell.
+Prototype prototype_of(const NativeSection& section, const Domain& domain);
+
+}  // namespace kerncheck::native

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+
+#include "targets/target.hpp"
+
+namespace kerncheck {
+
+/// Opens a target whose packed 4-bit tensors reach the kernel as bytes: two neighbours along the
+/// last axis in each, the first in the low half. `open` gets the file as the kernel sees it.
+std::unique_ptr<Target> open_packed(TargetFile file,
+                                    const std::function<std::unique_ptr<Target>(TargetFile)>& open);
+
+/// The bytes of a 4-bit tensor that has `shape`, one element to a byte.
+Tensor unpacked(const Tensor& bytes, DType dtype, const Shape& shape);
+
+}  // namespace kerncheck

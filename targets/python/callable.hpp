@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+
+#include "targets/python/interpreter.hpp"
+#include "targets/target.hpp"
+
+namespace kerncheck::python {
+
+/// A function that a target file names, with the arguments that it is to get.
+class Callable {
+ public:
+  /// Loads it. Throws InputError if it is not there.
+  Callable(const PythonSection& section, const TargetFile& file,
+           std::shared_ptr<Interpreter> interpreter);
+
+  /// The section's own, or else the function's parameters if the file has all their names.
+  [[nodiscard]] std::optional<std::vector<Setting>> named_arguments(const Domain& domain) const;
+  /// Fixes the arguments, and finds the framework and the device. Returns a description of them.
+  std::string prepare(std::vector<Setting> args, const Domain& domain, DeviceChoice device);
+
+  [[nodiscard]] std::vector<Argument> arguments(const Case& test) const;
+  /// The outputs come in whatever shape and dtype the function gave them.
+  Outcome run(const Case& test, int patience);
+
+  [[nodiscard]] Interpreter& interpreter() const { return *interpreter_; }
+  [[nodiscard]] const Function& function() const { return function_; }
+  [[nodiscard]] const Loaded& loaded() const { return loaded_; }
+  [[nodiscard]] const std::vector<std::string>& outputs() const { return outputs_; }
+
+ private:
+  std::shared_ptr<Interpreter> interpreter_;
+  Function function_;
+  Loaded loaded_;
+  std::optional<std::vector<Setting>> args_;
+  std::vector<std::string> outputs_, writable_;
+  bool wide_ = false;
+  std::optional<double> slowest_;  // In seconds, among the calls that ended.
+};
+
+/// One argument for each name.
+std::vector<Setting> arguments_named(const std::vector<std::string>& names,
+                                     const std::string& where);
+
+/// A case's inputs filled with a value that any function can take, for trial calls.
+Case with_plain_contents(Case test, const Domain& domain);
+
+}  // namespace kerncheck::python

@@ -1,0 +1,190 @@
+#include "targets/python/interpreter.hpp"
+
+#include <cstring>
+#include <nlohmann/json.hpp>
+
+#include "core/error.hpp"
+
+namespace kerncheck::python {
+
+using Json = nlohmann::json;
+
+// A line of JSON, and then the bytes of the tensors that it lists.
+struct Interpreter::Packet {
+  Json head;
+  std::string bytes;
+
+  static Packet about(const char* action, const Function& function,
+                      const std::vector<Argument>& arguments = {}) {
+    Packet packet{{{"action", action},
+                   {"function", function.name},
+                   {"folder", function.folder.string()},
+                   {"arrays", function.arrays},
+                   {"device", function.device},
+                   {"args", Json::array()}}};
+    for (const Argument& argument : arguments) {
+      Json& item = packet.head["args"].emplace_back();
+      if (const auto* tensor = std::get_if<TensorArgument>(&argument)) {
+        item = packet.add(tensor->slice->tensor);
+        item.update({{"name", tensor->name},
+                     {"start", tensor->slice->layout.start},
+                     {"strides", tensor->slice->layout.strides},
+                     {"may_change", tensor->may_change}});
+      } else if (const auto* real = std::get_if<double>(&argument)) {
+        item = fmt::format("{}", *real);  // JSON has no infinity.
+      } else {
+        item = std::get<int64_t>(argument);
+      }
+    }
+    return packet;
+  }
+
+  Json add(const Tensor& tensor) {
+    const size_t at = bytes.size();
+    bytes.append(tensor.bytes.begin(), tensor.bytes.end());
+    return {{"dtype", info(tensor.dtype).name},
+            {"shape", tensor.shape},
+            {"at", at},
+            {"size", tensor.bytes.size()}};
+  }
+
+  [[nodiscard]] Outputs tensors() const {
+    Outputs result;
+    const Json listed = head.value("tensors", Json::object());
+    for (const auto& [name, item] : listed.items()) {
+      const std::string_view own = std::string_view(bytes).substr(item.at("at"), item.at("size"));
+      result[name] = {parse_dtype(item.at("dtype").get<std::string>()),
+                      item.at("shape"),
+                      {own.begin(), own.end()}};
+    }
+    return result;
+  }
+
+  [[nodiscard]] Site site() const { return {head.value("file", ""), head.value("line", 0)}; }
+
+  [[nodiscard]] std::optional<Defect> defect() const {
+    if (!head.contains("defect")) return std::nullopt;
+    return Defect{head.at("defect"), head.at("summary"), site(), head.value("tensor", "")};
+  }
+
+  // For a request that only a mistake in the user's files can keep from ending.
+  const Json& sound(const std::string& what) const {
+    if (const auto stop = defect()) throw InputError("{}: {}", what, stop->summary);
+    return head;
+  }
+};
+
+Interpreter::Packet Interpreter::ask(const Packet& request, const std::string& where) {
+  if (!link_) link_ = start_worker(executable_);
+  std::string text = link_(request.head.dump(-1, ' ', false, Json::error_handler_t::replace) +
+                           '\n' + request.bytes);
+  const size_t end = text.find('\n');
+  Packet reply{Json::parse(text.substr(0, end))};
+  reply.bytes = std::move(text.erase(0, end + 1));
+  if (reply.head.contains("missing") && !request.head.contains("installed") &&
+      install_framework(executable_, reply.head.at("missing"))) {
+    Packet again = request;
+    again.head["installed"] = true;
+    return ask(again, where);
+  }
+  if (reply.head.contains("error")) {
+    throw InputError("{}{}{}", where, where.empty() ? "" : ": ",
+                     reply.head.at("error").get<std::string>());
+  }
+  if (reply.head.contains("unsupported"))
+    throw Unsupported("{}", reply.head.at("unsupported").get<std::string>());
+  return reply;
+}
+
+std::string Interpreter::survey() {
+  try {
+    return ask({{{"action", "survey"}}}).head.at("text");
+  } catch (const InputError& error) {
+    throw Unsupported("{}", error.what());
+  }
+}
+
+Loaded Interpreter::load(const Function& function) {
+  const Packet reply = ask(Packet::about("load", function), function.where);
+  return {reply.sound(function.where + ": loading " + function.name).at("parameters"),
+          reply.site()};
+}
+
+std::string Interpreter::settle(Function& function, const std::vector<Argument>& arguments) {
+  Packet request = Packet::about("settle", function, arguments);
+  request.head["seconds"] = 60;
+  Packet reply = ask(request, function.where);
+  // A function that crashes or hangs even here will show that again when it is run.
+  if (reply.defect()) {
+    request.head["blindly"] = true;
+    reply = ask(request, function.where);
+  }
+  function.arrays = reply.sound(function.where).at("arrays");
+  function.device = reply.head.at("device");
+  return reply.head.at("text");
+}
+
+Outcome Interpreter::run(const Function& function, const std::vector<Argument>& arguments,
+                         const std::vector<std::string>& outputs, double seconds,
+                         bool wants_64_bits) {
+  Packet request = Packet::about("run", function, arguments);
+  request.head.update({{"outputs", outputs}, {"seconds", seconds}, {"wide", wants_64_bits}});
+  const Packet reply = ask(request, function.where);
+  return {reply.tensors(), reply.defect()};
+}
+
+Trace Interpreter::trace(const Function& function, const std::vector<Argument>& arguments,
+                         const std::vector<std::string>& outputs, bool strictly) {
+  Packet request = Packet::about("trace", function, arguments);
+  request.head.update({{"outputs", outputs}, {"strictly", strictly}, {"seconds", 60}});
+  const Packet reply = ask(request, function.where);
+  if (const auto stop = reply.defect()) return {.untraceable = stop->summary};
+  return {reply.head.value("spec", ""), reply.tensors(),
+          reply.head.value("dropped", std::vector<std::string>{}),
+          reply.head.value("untraceable", "")};
+}
+
+bool Interpreter::ignores_precision(const Function& function,
+                                    const std::vector<Argument>& arguments) {
+  return ask(Packet::about("precision", function, arguments), function.where)
+      .head.value("ignored", false);
+}
+
+std::string Interpreter::describe(const Pair& pair) {
+  Packet request{{{"action", "describe"},
+                  {"candidate", pair.candidate},
+                  {"reference", pair.reference},
+                  {"spec", pair.spec},
+                  {"shapes", pair.shapes},
+                  {"arrays", pair.arrays},
+                  {"strides", pair.strides},
+                  {"dtypes", pair.dtypes},
+                  {"dims", pair.dims}}};
+  // Loading is not timed, since importing a framework can take long.
+  for (const std::string& name : {pair.candidate, pair.reference}) {
+    if (!name.empty())
+      load({name, std::filesystem::current_path(), pair.arrays, "cpu",
+            name == pair.candidate ? "--candidate" : "--reference"});
+  }
+  request.head["seconds"] = 60;
+  Packet reply = ask(request);
+  if (reply.defect()) {
+    request.head["blindly"] = true;
+    reply = ask(request);
+  }
+  return reply.sound("the reference").at("text");
+}
+
+Outputs Interpreter::read_arrays(const std::filesystem::path& file) {
+  const Packet reply = ask({{{"action", "read"}, {"file", file.string()}}});
+  reply.sound("reading " + file.string());
+  return in_context(file.string(), [&] { return reply.tensors(); });
+}
+
+void Interpreter::write_arrays(const std::filesystem::path& file, const Outputs& arrays) {
+  Packet request{{{"action", "write"}, {"file", file.string()}, {"tensors", Json::object()}}};
+  for (const auto& [name, tensor] : arrays) request.head["tensors"][name] = request.add(tensor);
+  ask(request).sound("writing " + file.string());
+}
+
+}  // namespace kerncheck::python

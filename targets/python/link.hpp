@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+namespace kerncheck::python {
+
+/// Takes a request to python/kerncheck/server.py, and returns its reply.
+using Link = std::function<std::string(const std::string& request)>;
+
+/// `executable`, or if that is empty the checkout's .venv, or else python3.
+std::string chosen_python(const std::string& executable);
+
+/// To a worker process, which starts now and ends with the link. It outlives a crash or a hang in
+/// the user's code. A forked copy of this process may use the link while this one does not.
+Link start_worker(const std::string& executable);
+
+/// Installs a framework if `executable` is the checkout's own Python. Returns whether it did.
+bool install_framework(const std::string& executable, const std::string& package);
+
+}  // namespace kerncheck::python

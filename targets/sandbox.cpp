@@ -1,0 +1,96 @@
+#include "targets/sandbox.hpp"
+
+#include <cstring>
+
+#include "core/codec.hpp"
+#include "core/error.hpp"
+
+namespace kerncheck {
+namespace {
+
+using namespace std::chrono_literals;
+
+enum Reply : char { kReady = 'R', kOutcome = 'O', kFault = 'F', kRefusal = 'U', kBadInput = 'E' };
+
+constexpr auto kCaseTime = 500ms;
+
+std::unique_ptr<Child> start_child(const std::function<void(const Channel&)>& body) {
+  return std::make_unique<Child>([&](const Channel& parent) {
+    try {
+      body(parent);
+    } catch (const Unsupported& reason) {
+      parent.send(kRefusal, reason.what());
+    } catch (const InputError& error) {
+      parent.send(kBadInput, error.what());
+    }
+  });
+}
+
+std::string ending(Child& child) {
+  const int status = child.finish();
+  std::string said = child.output();
+  said = said.substr(0, said.find_last_not_of('\n') + 1);
+  said = said.substr(said.rfind('\n') + 1, 300);
+  return (status > 128
+              ? fmt::format("ended with signal {} ({})", status - 128, strsignal(status - 128))
+              : fmt::format("exited with status {}", status)) +
+         (said.empty() ? "" : ": " + said);
+}
+
+Message checked(std::optional<Message> reply, Child& child) {
+  if (!reply) throw Unsupported("the process that runs the kernel {}", ending(child));
+  if (reply->kind == kRefusal) throw Unsupported("{}", reply->body);
+  if (reply->kind == kBadInput) throw InputError("{}", reply->body);
+  return std::move(*reply);
+}
+
+}  // namespace
+
+Sandbox::Sandbox(std::function<std::unique_ptr<Runner>()> make, Death death)
+    : make_(std::move(make)), death_(death) {
+  // Only a trial: the process that runs cases must start a child of its own.
+  static_cast<void>(start());
+}
+
+std::unique_ptr<Child> Sandbox::start() const {
+  auto child = start_child([&](const Channel& parent) {
+    const std::unique_ptr<Runner> runner = make_();
+    parent.send(kReady);
+    while (const auto request = parent.receive()) {
+      const Outcome outcome = runner->run(unpack<Case>(request->body));
+      parent.send(runner->ruined() ? kFault : kOutcome, pack(outcome));
+    }
+  });
+  checked(child->receive(), *child);
+  return child;
+}
+
+Outcome Sandbox::run(const Case& test, int patience) {
+  // Held here, the child is dropped on every path but the one that proves it sound.
+  std::unique_ptr<Child> child = child_ ? std::move(child_) : start();
+  child->send(kOutcome, pack(test));
+  const auto limit = kCaseTime * patience;
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  while (!child->wait(kCaseTime)) {
+    if (std::chrono::steady_clock::now() < deadline) continue;
+    return {.defect = Defect{kinds::kHang,
+                             fmt::format("the kernel has not ended after {} ms", limit.count())}};
+  }
+  std::optional<Message> answer = child->receive();
+  if (!answer && death_ == Death::is_the_kernels)
+    return {.defect = Defect{kinds::kCrash, "the process " + ending(*child)}};
+  const Message reply = checked(std::move(answer), *child);
+  // After a stray store, the child's own memory cannot be trusted either.
+  auto outcome = unpack<Outcome>(reply.body);
+  const bool strayed = death_ == Death::is_the_kernels && outcome.defect &&
+                       outcome.defect->kind == kinds::kOutOfBounds;
+  if (reply.kind == kOutcome && !strayed) child_ = std::move(child);
+  return outcome;
+}
+
+std::string ask_child(const std::function<std::string()>& question) {
+  const auto child = start_child([&](const Channel& parent) { parent.send(kReady, question()); });
+  return checked(child->receive(), *child).body;
+}
+
+}  // namespace kerncheck
