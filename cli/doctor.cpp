@@ -7,7 +7,7 @@ namespace kerncheck::cli {
 int doctor(const Options& /*options*/) {
   fmt::print("kerncheck {}\n", KERNCHECK_VERSION);
   for (const auto& [name, present, detail] : survey_machine()) {
-    fmt::print("{:<6} {:<4} {}\n", name, present ? "yes" : "no", detail);
+    fmt::print("{:<5} {:<4} {}\n", name, present ? "yes" : "no", detail);
   }
   return 0;
 }

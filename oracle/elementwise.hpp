@@ -27,10 +27,10 @@ struct Elementwise {
   }
 
   template <class... More>
-  static R times(Rules rules, const R& first, const More&... more) {
+  static Product<N> times(Rules rules, const R& first, const More&... more) {
     Product<N> product = Product<N>::of(first);
     ((product = product.times(Product<N>::of(more), rules)), ...);
-    return product.settle(rules);
+    return product;
   }
 
   /// exp, of an argument kept where the result still fits a double.
@@ -55,7 +55,7 @@ struct Elementwise {
 
   static R square(const R& x, Rules rules) {
     const R size = absolute(x, rules);
-    return x.is_infinite() ? size : times(rules, size, size);
+    return x.is_infinite() ? size : times(rules, size, size).settle(rules);
   }
 
   static R exp(const R& x, Rules rules) { return exponential(x, rules, Function::exp, N(1)); }
@@ -111,18 +111,19 @@ struct Elementwise {
                     N(rules.near_zero + rules.rough_tanh / 2));
   }
 
-  static R silu(const R& x, Rules rules) {
-    return x.regular ? times(rules, x, sigmoid(x, rules), R::of(1)) : R::anything();
+  // These three stay open, since a kernel may take in a gate at any point.
+  static Product<N> silu(const R& x, Rules rules) {
+    return x.regular ? times(rules, x, sigmoid(x, rules), R::of(1)) : Product<N>{R::anything()};
   }
 
-  static R gelu(const R& x, Rules rules) {
-    if (!x.regular) return R::anything();
+  static Product<N> gelu(const R& x, Rules rules) {
+    if (!x.regular) return {R::anything()};
     const R scaled = scaled_by(x, apply(Function::sqrt, N(0.5)), rules);
     return times(rules, R::of(0.5), x, plus(R::of(1), erf(scaled, rules), rules));
   }
 
-  static R gelu_by_tanh(const R& x, Rules rules) {
-    if (!x.regular) return R::anything();
+  static Product<N> gelu_by_tanh(const R& x, Rules rules) {
+    if (!x.regular) return {R::anything()};
     const N cubic = N(44715) / N(1e6);
     // The constants are rounded, and so is each of the five operations.
     const R inner = increasing(x, [&](const N& v) {
@@ -140,6 +141,11 @@ struct Elementwise {
   static R increasing(const R& x, F&& function) {
     const N low = function(x.low);
     return R::between(low, x.is_point() ? low : function(x.high));
+  }
+
+  // Among subnormals, a few ULP are no longer in proportion to the result.
+  static N subnormal_error(const R& exact, Rules rules) {
+    return exact.is(0) ? 0 : rules.elementary * rules.tiny;
   }
 
   static R finished(const R& exact, Rules rules, const N& absolute_error = N(0)) {
@@ -162,9 +168,11 @@ struct Elementwise {
     if (x.is(-kInfinity)) return R::of(function == Function::exp ? 0 : -1);
     if (!x.regular) return R::anything();
     const auto of = [&](const N& v) { return bounded_exp(v * scale, rules, function); };
-    const double absolute_error = function == Function::expm1 ? rules.intrinsic : 0;
-    return finished(increasing(x.widened_relatively(rules.exp_slope), of), rules,
-                    N(absolute_error));
+    R exact = increasing(x.widened_relatively(rules.exp_slope), of);
+    if (function == Function::expm1)
+      return finished(exact, rules, N(rules.intrinsic) + subnormal_error(exact, rules));
+    exact.high = exact.high + subnormal_error(exact, rules);
+    return finished(exact, rules);
   }
 
   static R logarithm(const R& x, Rules rules, Function function, double pole, const N& divisor) {
@@ -172,14 +180,15 @@ struct Elementwise {
     if (x.is(pole)) return R::of(-kInfinity);
     if (!x.regular || !less(N(pole), x.low)) return outside_domain(x, pole);
     const auto of = [&](const N& v) { return apply(function, v) / divisor; };
-    return finished(increasing(x, of), rules, N(rules.intrinsic));
+    const R exact = increasing(x, of);
+    return finished(exact, rules, N(rules.intrinsic) + subnormal_error(exact, rules));
   }
 
   static R periodic(const R& x, Rules rules, Function function) {
     if (!x.regular) return x.is_nan() || x.is_infinite() ? R::nan() : R::anything();
     const N centre = apply(function, x.middle());
     return finished(R::between(centre, centre).widened(min(x.radius(), N(2))), rules,
-                    max(x.largest(), N(1)) * N(rules.intrinsic));
+                    max(x.largest(), N(1)) * N(rules.intrinsic) + subnormal_error(x, rules));
   }
 
   // These are often built from exp, which leaves an absolute error near zero.

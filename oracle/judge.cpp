@@ -27,12 +27,14 @@ Acceptance with_overflow_conventions(Acceptance accepted, const DTypeInfo& type)
 }
 
 template <class N>
-Window window_of(const Range<N>& range, const DTypeInfo& type) {
+Window window_of(const Range<N>& range, const DTypeInfo& type, bool states_overflow) {
   const Span low = roundings(range.low, type.format ? *type.format : kF64);
   const Span high = roundings(range.high, type.format ? *type.format : kF64);
   if (!type.format && (!range.regular || low.low < type.lowest() || high.high > type.highest())) {
     return {kAnything, kAnything};
   }
+  if (states_overflow)
+    return {{low.high, high.low, range.may_be_nan}, {low.low, high.high, range.may_be_nan}};
   return {with_overflow_conventions({low.high, high.low, range.may_be_nan}, type),
           with_overflow_conventions({low.low, high.high, range.may_be_nan}, type)};
 }
@@ -42,7 +44,10 @@ class Arbiter {
  public:
   Arbiter(const Problem& problem, const std::string& output, const Contract& contract,
           double memory, bool mpfr_only)
-      : node_(problem.graph.outputs.at(output)),
+      : states_overflow(
+            problem.binding.attributes[problem.graph.origin(problem.graph.outputs.at(output))].flag(
+                "overflow")),
+        node_(problem.graph.outputs.at(output)),
         rules_(arithmetic_for(problem, output, contract)),
         fast_(problem, rules_, memory),
         slow_(problem, rules_, memory),
@@ -65,6 +70,7 @@ class Arbiter {
     return question(slow_.values(node_));
   }
 
+  bool states_overflow;  // The output is a cast that picks its convention.
   bool used_mpfr = false;
 
  private:
@@ -76,10 +82,11 @@ class Arbiter {
 };
 
 template <class N>
-std::pair<Acceptance, bool> check_element(Values<N>& values, const Tensor& got, int64_t i) {
+std::pair<Acceptance, bool> check_element(Values<N>& values, const Tensor& got, int64_t i,
+                                          bool states_overflow) {
   const DTypeInfo& type = info(got.dtype);
   const Range<N> range = values.range(i);
-  const Window window = window_of(range, type);
+  const Window window = window_of(range, type, states_overflow);
   const double value = type.decode(got.bits(i));
   bool holds = window.outer.accepts(value);
   if (holds != window.inner.accepts(value)) throw Undecided{};
@@ -93,7 +100,9 @@ std::pair<Acceptance, bool> check_element(Values<N>& values, const Tensor& got, 
 void check_elements(Arbiter& arbiter, Arbiter* exact, Rigor rigor, const Tensor& got,
                     Verdicts& verdicts) {
   for (int64_t i = 0, size = got.size(); i < size; ++i) {
-    const auto check = [&](auto& values) { return check_element(values, got, i); };
+    const auto check = [&](auto& values) {
+      return check_element(values, got, i, arbiter.states_overflow);
+    };
     auto verdict = arbiter.ask(check);
     if (!verdict.second && verdicts.miss.count == 0 && rigor == Rigor::confirm)
       verdict = arbiter.ask_mpfr(check);
@@ -192,8 +201,9 @@ std::vector<Acceptance> Oracle::acceptances(const Case& test, const std::string&
   Arbiter arbiter({graph_, binding, test}, output, contract_, memory_, true);
   std::vector<Acceptance> result(declared.size());
   for (int64_t i = 0; i < std::ssize(result); ++i) {
-    result[i] = arbiter.ask_mpfr(
-        [&](auto& values) { return window_of(values.range(i), info(declared.dtype)).outer; });
+    result[i] = arbiter.ask_mpfr([&](auto& values) {
+      return window_of(values.range(i), info(declared.dtype), arbiter.states_overflow).outer;
+    });
   }
   return result;
 }

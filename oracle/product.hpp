@@ -63,7 +63,10 @@ struct Product {
         !less(N(2 * rules.tiny), finite.least)) {
       return Range<N>::anything();
     }
-    return nearest(finite.value.low) > 0 ? rest.value : rest.value.negated();
+    Range<N> result = nearest(finite.value.low) > 0 ? rest.value : rest.value.negated();
+    // A computed factor may have been multiplied out, which leaves a difference of infinities.
+    result.may_be_nan = !finite.value.is_point();
+    return result;
   }
 };
 

@@ -77,6 +77,19 @@ struct Stepwise {
     return less(with_b.high, N(0)) ? moved : hull(rest, moved);
   }
 
+  /// Exact for whole numbers that the arithmetic holds. Other quotients may be rounded first.
+  static R floor_divide(const R& a, const R& b, Rules rules) {
+    if (!a.regular || !b.regular || !less(N(rules.tiny), b.smallest())) return R::anything();
+    const auto over = [&](const N& end) {
+      return hull(R::between(a.low / end, a.low / end), R::between(a.high / end, a.high / end));
+    };
+    const bool is_whole =
+        grain_of(a) >= 0 && grain_of(b) >= 0 && less(a.largest() * N(8 * rules.unit), N(1));
+    const R quotient =
+        hull(over(b.low), over(b.high)).widened_relatively(is_whole ? 0 : 6 * rules.unit);
+    return rising(limited(quotient, rules), down);
+  }
+
   static R cast(const R& x, const DTypeInfo& to, Overflow overflow) {
     if (to.dtype == DType::boolean) return is_nonzero(x);
     if (!to.format) {

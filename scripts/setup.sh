@@ -22,39 +22,58 @@ install_debian() {
   quietly "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@"
 }
 
-# Installs packages into .venv unless the first argument, a path inside it, exists.
-install_python() {
-  [[ -e $root/.venv/$1 ]] && return
-  echo "kerncheck: installing Python packages: ${*:2}" >&2
-  quietly "$root/.venv/bin/python" -m pip install "${@:2}"
+# site_packages ENVIRONMENT
+site_packages() {
+  local library=("$1"/lib/python3*)
+  echo "${library[0]}/site-packages"
 }
 
+# install_into ENVIRONMENT PATH PIP_ARGUMENTS...: unless PATH exists among its packages.
+install_into() {
+  [[ -x $1/bin/pip ]] || quietly /usr/bin/python3 -m venv "$1"
+  [[ -e $(site_packages "$1")/$2 ]] && return
+  echo "kerncheck: installing Python packages: ${*:3}" >&2
+  quietly "$1/bin/python" -m pip install --no-compile -c "$root/scripts/constraints.txt" "${@:3}"
+}
+
+# install_python PACKAGE...: each is imported by its own name.
+install_python() {
+  local package
+  for package; do install_into "$root/.venv" "$package" "$package"; done
+}
+
+# The toolkit has an environment of its own, since PyTorch brings other versions of its headers.
+install_cuda() { install_into "$root/.venv/cuda" "nvidia/cu13/$1" "${@:2}"; }
+
 set_up() {
-  install_debian ca-certificates g++ cmake ninja-build ccache pkg-config python3-venv \
+  install_debian ca-certificates g++ cmake ninja-build ccache pkg-config python3-venv python3-dev \
     libclang-rt-19-dev librapidcheck-dev libmpfr-dev libcli11-dev libfmt-dev nlohmann-json3-dev \
-    libtomlplusplus-dev libgtest-dev libgmock-dev libbenchmark-dev
-  [[ -x $root/.venv/bin/pip ]] || quietly /usr/bin/python3 -m venv "$root/.venv"
+    libtomlplusplus-dev libffi-dev libgtest-dev libgmock-dev libbenchmark-dev
+  install_python numpy ml_dtypes safetensors nanobind pytest
+  echo "$root/python" >"$(site_packages "$root/.venv")/kerncheck.pth"
   if ! command -v nvcc >/dev/null; then
     install_cuda bin/nvcc nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.0.88 \
       nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85
-    PATH=$root/.venv/$(cuda_folder)/bin:$PATH
+    PATH=$(site_packages "$root/.venv/cuda")/nvidia/cu13/bin:$PATH
   fi
   # The cache then serves every checkout, wherever it lies.
   export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 }
 
-cuda_folder() {
-  local library=("$root"/.venv/lib/python3*)
-  echo "lib/${library[0]##*/}/site-packages/nvidia/cu13"
+# What the tests try kerncheck on.
+install_subjects() {
+  install_debian libopenblas0-serial
+  install_python jax onnx torch
 }
 
-install_cuda() { install_python "$(cuda_folder)/$1" "${@:2}"; }
-
-# build PRESET [TARGET]
+# build PRESET [TARGET...]
 build() {
   local folder=$root/build/$1
   [[ -f $folder/build.ninja ]] || echo "kerncheck: building $1, which takes a few minutes once" >&2
-  [[ -f $folder/build.ninja ]] || quietly cmake -S "$root" --preset "$1"
+  if [[ ! $folder/build.ninja -nt $root/CMakePresets.json ]]; then
+    quietly cmake -S "$root" --preset "$1"
+    touch "$folder/build.ninja"
+  fi
   quietly ninja -C "$folder" -j "$(nproc)" "${@:2}"
 }
 

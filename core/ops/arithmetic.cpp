@@ -62,6 +62,7 @@ void add_arithmetic(std::vector<OpDef>& ops) {
   add({"div", "pow"}, 2, elementwise, never);
   add({"gelu"}, 1, elementwise, never, {{"approximate", Kind::word, {"none", "tanh"}}});
   add({"floor", "ceil", "trunc", "sign", "logical_not"}, 1, elementwise, always);
+  add({"floor_divide"}, 2, elementwise, always);
   add({"round"}, 1, elementwise, always, {{"ties", Kind::word, {"even", "away", "up"}}});
   add({"less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "logical_and",
        "logical_or"},

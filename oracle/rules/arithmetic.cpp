@@ -6,8 +6,8 @@
 namespace kerncheck::oracle {
 namespace {
 
-template <class N>
-Made<N> unary(Use<N> use, Range<N> (*function)(const Range<N>&, const Arithmetic&)) {
+template <class N, class Result>
+Made<N> unary(Use<N> use, Result (*function)(const Range<N>&, const Arithmetic&)) {
   return use.each(
       [use, function, x = use.input(0)](int64_t i) { return function(x.range(i), use.rules()); });
 }

@@ -69,6 +69,13 @@ Made<N> modulo(Use<N> use) {
 }
 
 template <class N>
+Made<N> floor_divide(Use<N> use) {
+  return binary<N>(use, [use](const Range<N>& a, const Range<N>& b) {
+    return Stepwise<N>::floor_divide(a, b, use.rules());
+  });
+}
+
+template <class N>
 Made<N> cast(Use<N> use) {
   return unary<N>(use,
                   [to = use.attributes().dtype("to"), optional = use.attributes().flag("optional"),
@@ -105,6 +112,7 @@ Rules<N> discrete_rules() {
           {"where", where<N>},
           {"fmod", modulo<N, false>},
           {"remainder", modulo<N, true>},
+          {"floor_divide", floor_divide<N>},
           {"cast", cast<N>},
           {"arange", arange<N>}};
 }

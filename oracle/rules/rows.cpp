@@ -43,27 +43,27 @@ Made<N> cumsum(Use<N> use) {
   });
 }
 
-// `function` takes a row and its number, and returns as many results, or one if it reduces.
+// `function` takes a row, and returns as many results, or one if it reduces.
 template <class N>
-Made<N> map_rows(Use<N> use, std::function<Row<N>(Row<N>, int64_t)> function) {
+Made<N> map_rows(Use<N> use, std::function<Row<N>(Row<N>)> function) {
   const Rows rows = use.rows();
   const bool reduces = use.result_shape() != use.shape(0);
   return use.by_row(
       reduces ? rows.with_length(1) : rows,
       [use, x = use.whole(0), rows, function = std::move(function)](int64_t row) {
         use.evaluator->budget().require(static_cast<double>(rows.length) * sizeof(Range<N>));
-        return function(x.row(rows, row), row);
+        return function(x.row(rows, row));
       });
 }
 
 template <class N, auto function>
 Made<N> plain(Use<N> use) {
-  return map_rows<N>(use, [use](const Row<N>& x, int64_t) { return function(x, use.rules()); });
+  return map_rows<N>(use, [use](const Row<N>& x) { return function(x, use.rules()); });
 }
 
 template <class N, bool negates>
 Made<N> extreme(Use<N> use) {
-  return map_rows<N>(use, [nan = use.template word<Nan>("nan")](Row<N> x, int64_t) {
+  return map_rows<N>(use, [nan = use.template word<Nan>("nan")](Row<N> x) {
     if (!negates) return Row<N>{Rowwise<N>::maximum(x, nan)};
     for (Range<N>& value : x) value = value.negated();
     return Row<N>{Rowwise<N>::maximum(x, nan).negated()};
@@ -72,26 +72,38 @@ Made<N> extreme(Use<N> use) {
 
 template <class N>
 Made<N> softmax(Use<N> use) {
-  return map_rows<N>(use,
-                     [use, masked = use.template word<Masked>("masked")](const Row<N>& x, int64_t) {
-                       return Rowwise<N>::softmax(x, masked, use.rules());
-                     });
+  return map_rows<N>(use, [use, masked = use.template word<Masked>("masked")](const Row<N>& x) {
+    return Rowwise<N>::softmax(x, masked, use.rules());
+  });
 }
 
+// With no bias the product stays open, since a kernel may take in further factors at any point.
 template <class N, auto function>
 Made<N> normalise(Use<N> use) {
-  std::vector<Input<N>> affine;
-  for (size_t i = 1; i < use.node().inputs.size(); ++i) affine.push_back(use.input(i));
-  return map_rows<N>(use, [use, affine, rows = use.rows()](const Row<N>& x, int64_t row) {
-    using E = Elementwise<N>;
-    auto [values, scale] = function(x, use.attributes().real("eps", 1e-5), use.rules());
-    for (int64_t at = rows.at(row, 0); Range<N> & value : values) {
-      value = E::times(use.rules(), value, scale,
-                       affine.empty() ? Range<N>::of(1) : affine[0].range(at));
-      if (affine.size() > 1) value = E::biased(value, affine[1].range(at), use.rules());
+  using E = Elementwise<N>;
+  const size_t inputs = use.node().inputs.size();
+  const Rows rows = use.rows();
+  const auto products = [=, x = use.whole(0), gain = use.input(inputs > 1 ? 1 : 0)](int64_t row) {
+    const auto [values, scale] =
+        function(x.row(rows, row), use.attributes().real("eps", 1e-5), use.rules());
+    std::vector<Product<N>> result;
+    result.reserve(values.size());
+    for (int64_t at = rows.at(row, 0); const Range<N>& value : values) {
+      result.push_back(
+          E::times(use.rules(), value, scale, inputs > 1 ? gain.range(at) : Range<N>::of(1)));
       at += rows.step;
     }
-    return values;
+    return result;
+  };
+  if (inputs < 3) return use.by_row(rows, products);
+  return use.by_row(rows, [=, bias = use.input(2)](int64_t row) {
+    Row<N> result;
+    result.reserve(rows.length);
+    for (int64_t at = rows.at(row, 0); const Product<N>& product : products(row)) {
+      result.push_back(E::biased(product.settle(use.rules()), bias.range(at), use.rules()));
+      at += rows.step;
+    }
+    return result;
   });
 }
 

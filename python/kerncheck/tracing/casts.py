@@ -95,7 +95,7 @@ def is_whole(x: Value, depth: int = 6) -> bool:
     x = ir.unmoved(x)
     if x.data is not None:
         return bool(np.all(x.data == np.rint(x.data)))
-    if x.op in (*STEPS, "round", "quantize") or is_truth(x):
+    if x.op in (*STEPS, "round", "quantize", "floor_divide") or is_truth(x):
         return True
     if x.options.get("dtype", x.options.get("to")) in LIMITS:
         return True

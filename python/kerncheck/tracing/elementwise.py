@@ -30,7 +30,7 @@ _EXACT: dict[str, Any] = {
     "neg": np.negative,
 }
 _EXACT_IF_WHOLE: dict[str, Any] = {
-    **{name: getattr(np, name) for name in ("add", "square", "fmod", "remainder")},
+    **{name: getattr(np, name) for name in ("add", "square", "fmod", "remainder", "floor_divide")},
     "sub": np.subtract,
     "mul": np.multiply,
 }
@@ -160,7 +160,9 @@ def divide_whole(a: Value, b: Value, rounding: str = "floor") -> Value:
     left, right = ir.known(a), ir.known(b)
     if left is not None and right is not None and left.dtype.kind == right.dtype.kind == "i":
         return ir.constant((left - np.fmod(left, right) * (rounding == "trunc")) // right)
-    return apply(rounding, apply("div", a, b))
+    if rounding == "floor":
+        return apply("floor_divide", a, b)
+    return apply("floor_divide", apply("sub", a, apply("fmod", a, b)), b)
 
 
 def _shift(count: Value) -> Value:

@@ -8,8 +8,8 @@ import numpy as np
 
 from kerncheck.arrays import Array
 from kerncheck.tracing import ir, movement
-from kerncheck.tracing.casts import INDEX_OPS
-from kerncheck.tracing.elementwise import ELEMENTWISE, rebuild
+from kerncheck.tracing.casts import INDEX_OPS, is_whole
+from kerncheck.tracing.elementwise import ELEMENTWISE, number, rebuild
 from kerncheck.tracing.ir import Value
 from kerncheck.tracing.rows import along
 from kerncheck.tracing.session import Untraceable
@@ -46,6 +46,20 @@ def _without_leading_ones(v: Value, args: list[Value]) -> Value:
         if arg.op == "reshape" and arg.shape != v.shape and any(x.shape == v.shape for x in args):
             inner = arg.args[0]
             args[i] = inner if arg.shape == (1,) * (arg.rank - inner.rank) + inner.shape else arg
+    return ir.node(v.op, args, v.shape, **v.options)
+
+
+def _as_power(v: Value, args: list[Value]) -> Value:
+    """A library's pow is less exact than the products that stand for it in the patterns."""
+
+    def split(x: Value) -> tuple[Value, float]:
+        exponent = number(x.args[1]) if x.op == "pow" else 2 if x.op == "square" else None
+        return (x.args[0], exponent) if exponent and exponent % 1 == 0 else (x, 1)
+
+    if v.op in ("mul", "square"):
+        (base, left), (other, right) = split(args[0]), split(args[-1])
+        if base is other and left + right > 2 and min(left, right) > 0 and not is_whole(base):
+            return ir.node("pow", [base, ir.constant(left + right)], v.shape)
     return ir.node(v.op, args, v.shape, **v.options)
 
 
@@ -146,6 +160,7 @@ def emit(
 ) -> tuple[str, dict[str, Array]]:
     """Constants are float64 if `wide`, as the oracle picks its precision by the dtypes it sees."""
     outputs = ir.rewrite(ir.rewrite(outputs, _on_one_axis), _without_leading_ones)
+    outputs = ir.rewrite(outputs, _as_power)
     order = ir.in_order(outputs)
     used = {*outputs, *(arg for v in order if not _drops_axis(v) for arg in v.args)}
     writer = _Writer(wide)
