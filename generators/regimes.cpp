@@ -190,7 +190,14 @@ void neighbours(Row row, Random& random, Type type) {
   }
 }
 
-constexpr std::array<Regime, 26> kRegimes{{
+void any_size(Row row, Random& random, Type type) {
+  const double top = std::log2(type.highest());
+  const double bottom = type.format ? std::log2(type.format->min_normal()) : 0;
+  for (double& value : row)
+    value = random.sign() * std::exp2(bottom + (top - bottom) * random.uniform());
+}
+
+constexpr std::array<Regime, 27> kRegimes{{
     {"normal", "most faults", normal},
     {"ramp", "a narrow accumulator, a misplaced element", ramp},
     {"constant", "a narrow accumulator", constant},
@@ -217,6 +224,7 @@ constexpr std::array<Regime, 26> kRegimes{{
     {"full-scale", "a wrong tie rule under a scale that the kernel picks", full_scale},
     {"extremes", "overflow at the ends of an integer's range", extremes},
     {"neighbours", "rounding by adding a half or a magic number", neighbours},
+    {"any-size", "a quotient that overflows, a branch for one range of exponents", any_size},
 }};
 
 }  // namespace

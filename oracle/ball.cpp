@@ -30,6 +30,8 @@ std::pair<double, double> value_and_slope(Function function, Ball x) {
       return {std::tanh(v), x.error < std::abs(v) / 2 ? std::min(1.0, 2 / std::abs(v)) : 1};
     case Function::erf:
       return {std::erf(v), x.error < std::abs(v) / 2 ? std::min(1.2, 2 / std::abs(v)) : 1.2};
+    case Function::erfc:
+      return {std::erfc(v), x.error * std::abs(v) < 0.1 ? 1.5 * std::exp(-v * v) : 1.2};
     case Function::sqrt:
       break;
   }

@@ -49,7 +49,7 @@ bool less(const Big& a, const Big& b) { return mpfr_less_p(a.get(), b.get()) != 
 
 Big apply(Function function, const Big& x) {
   constexpr std::array kFunctions{mpfr_exp, mpfr_expm1, mpfr_log, mpfr_log1p, mpfr_sin,
-                                  mpfr_cos, mpfr_tanh,  mpfr_erf, mpfr_sqrt};
+                                  mpfr_cos, mpfr_tanh,  mpfr_erf, mpfr_sqrt,  mpfr_erfc};
   return compute(kFunctions[static_cast<size_t>(function)], x);
 }
 

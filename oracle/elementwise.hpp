@@ -119,7 +119,12 @@ struct Elementwise {
   static Product<N> gelu(const R& x, Rules rules) {
     if (!x.regular) return {R::anything()};
     const R scaled = scaled_by(x, apply(Function::sqrt, N(0.5)), rules);
-    return times(rules, R::of(0.5), x, plus(R::of(1), erf(scaled, rules), rules));
+    // With no rounding to allow for, the sum is taken in a form that does not cancel.
+    const N far = std::sqrt(rules.exp_limit);
+    const auto tail = [&](const N& v) { return apply(Function::erfc, max(min(-v, far), -far)); };
+    return times(
+        rules, R::of(0.5), x,
+        rules.unit == 0 ? increasing(scaled, tail) : plus(R::of(1), erf(scaled, rules), rules));
   }
 
   static Product<N> gelu_by_tanh(const R& x, Rules rules) {
@@ -131,6 +136,8 @@ struct Elementwise {
                     }).widened_relatively(8 * rules.unit);
     const N pi = N(std::numbers::pi) + N(1.2246467991473532e-16);
     const R scaled = scaled_by(inner, apply(Function::sqrt, N(2) / pi), rules);
+    if (rules.unit == 0)
+      return times(rules, x, sigmoid(R::between(scaled.low * N(2), scaled.high * N(2)), rules));
     return times(rules, R::of(0.5), x, plus(R::of(1), tanh(scaled, rules), rules));
   }
 

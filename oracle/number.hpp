@@ -23,7 +23,7 @@ namespace kerncheck::oracle {
 //   dot(a, b, count)      a Dot of the first elements of two Packed lists
 //   known_exact(x)        x, given that a double holds it exactly
 
-enum class Function : uint8_t { exp, expm1, log, log1p, sin, cos, tanh, erf, sqrt };
+enum class Function : uint8_t { exp, expm1, log, log1p, sin, cos, tanh, erf, sqrt, erfc };
 
 template <class N>
 struct Dot {

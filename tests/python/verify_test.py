@@ -13,6 +13,7 @@ def inert(a, b, precision=None): return a @ b
 def swallows(a, b, **options): return a @ b
 def heeds(a, b, precision="default"): return exact(a, b) if precision == "highest" else a @ b
 pinned = functools.partial(inert, precision="highest")
+def moments(a, b): return (a * a).mean(-1) - a.mean(-1) ** 2
 def eager(a, b): return a * b * a + b
 def fused(a, b): return eager(a.astype(np.float32), b.astype(np.float32)).astype(a.dtype)
 """
@@ -44,7 +45,9 @@ def test_a_pass_answers_the_three_questions_for_each_regime(verify):
     assert 120 < ours["regimes"]["normal"]["sqnr_db"] < 160
 
 
-@pytest.mark.parametrize("name, more", [("lossy", []), ("opaque", ["--spec", "y = matmul(a, b)"])])
+@pytest.mark.parametrize(
+    "name, more", [("lossy", []), ("moments", []), ("opaque", ["--spec", "y = matmul(a, b)"])]
+)
 def test_two_that_agree_and_are_wrong(cli, verify, name, more):
     target = verify(1, name, name, *more, says="agrees, and is wrong too")
     assert kinds(target) == ["lossy-reference"]

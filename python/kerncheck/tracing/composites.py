@@ -94,11 +94,15 @@ def _spreads(variance: Value) -> Iterator[tuple[Value, tuple[int, ...]]]:
         yield variance.args[0].args[0], variance.options["axes"]
     elif variance.op == "relu":
         yield from _spreads(variance.args[0])
-    elif variance.op == "sub":
-        for x, axes in _spreads(variance.args[0]):
-            mean = along("mean", x, axes)
-            if variance.args[0].op == "mean" and variance.args[1] is apply("square", mean):
-                yield apply("sub", x, mean), axes
+
+
+def _variance(v: Value) -> Value | None:
+    """E[x^2] - E[x]^2 cancels, and would otherwise excuse any kernel that does the same."""
+    for x, axes in _spreads(v.args[0]) if v.args[0].op == "mean" else ():
+        mean = along("mean", x, axes)
+        if v.args[1] is apply("square", mean):
+            return along("mean", apply("square", apply("sub", x, mean)), axes)
+    return None
 
 
 def _norm(v: Value) -> Value | None:
@@ -244,7 +248,7 @@ _RULES: dict[str, Sequence[Callable[[Value], Value | None]]] = {
     "mul": (_mean, _softmax, _norm, _affine, _sigmoid, _silu, _gelu),
     "div": (_mean, _softmax, _norm, _sigmoid, _silu, _gelu),
     "add": (_shifted_back, _affine, _gelu),
-    "sub": (_log_softmax,),
+    "sub": (_log_softmax, _variance),
     "log": (_logsumexp,),
     "reciprocal": (_sigmoid,),
     "softmax": (_shift_invariant,),
