@@ -104,6 +104,7 @@ size_t TensorSpec::first_dense_axis() const {
 
 bool TensorSpec::allows(double value) const {
   if (init) return value == info(dtype).decode(info(dtype).encode(*init));
+  if (std::ranges::count(also, value) > 0) return true;
   if (finite && !std::isfinite(value)) return false;
   if ((sorted || unique) && std::isnan(value)) return false;
   return !range || (value >= range->first && value <= range->second);

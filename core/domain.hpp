@@ -76,6 +76,7 @@ struct TensorSpec {
   std::optional<bool> packed;  ///< Whether two 4-bit elements share a byte.
   bool shape_is_open = false;  ///< For an output: the graph gives its shape.
   Role role = Role::values;
+  std::vector<double> also;  ///< Sentinels, which are allowed whatever the range.
 
   [[nodiscard]] int64_t start_step() const;
   /// The axes from this one on have dense strides.

@@ -10,12 +10,15 @@
 namespace kerncheck {
 namespace {
 
-// The input tensors that reach a node unchanged, or for a scale as one of its factors.
+// The input tensors that reach a node unchanged, as its parts, or for a scale as its factors.
 void collect_sources(const Graph& graph, size_t node, Role role, std::vector<std::string>& names) {
   const Node& origin = graph.nodes[graph.origin(node)];
   if (!origin.tensor.empty()) names.push_back(origin.tensor);
-  if (role != Role::scale || !origin.op || origin.op->name != "mul") return;
-  for (const size_t factor : origin.inputs) collect_sources(graph, factor, Role::values, names);
+  if (!origin.op || origin.op->name != (role == Role::scale ? "mul" : "concat")) return;
+  for (const size_t part : origin.inputs) {
+    if (const std::string& name = graph.nodes[graph.origin(part)].tensor; !name.empty())
+      names.push_back(name);
+  }
 }
 
 // An index must lie within the axis that it reads, or for segments the axis that it writes.

@@ -72,6 +72,7 @@ struct TargetResult {
   std::vector<std::string> notes;     ///< What a pass does not cover.
   std::vector<std::string> loosened;  ///< Each way in which more passes than under `standard`.
   std::string oracle = "spec";        ///< Or "traced", or "float64" for a reference that is rerun.
+  std::string reference_arrays;       ///< The framework that the reference was given.
 
   [[nodiscard]] Verdict verdict() const;
   /// Over all outputs; nothing if no floating-point element was measured.

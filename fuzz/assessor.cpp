@@ -169,6 +169,13 @@ std::optional<Defect> Assessor::audit(const Case& test, const Outputs& outputs, 
   return defect;
 }
 
+void Assessor::require_valid(const Case& test) {
+  if (!domain_.tracer || !reference_->raises(test)) return;
+  throw Unsupported(
+      "the candidate and the reference both raise on some inputs, as they would on a label out of "
+      "range; give the input a range");
+}
+
 Assessor::Keeping Assessor::keeps(const Case& test, const Outputs& outputs,
                                   const Contract& contract) {
   const Judgement judgement = judge_for(test, nullptr)(outputs, contract, Rigor::screen, false);
@@ -180,6 +187,17 @@ Assessor::Keeping Assessor::keeps(const Case& test, const Outputs& outputs,
 
 void Assessor::introduce(const Case& test, TargetResult& result) {
   result.contract = contract_.name;
+  if (reference_) result.reference_arrays = reference_->arrays();
+  for (size_t i = 0; const TensorSpec& spec : domain_.resolved(test)) {
+    const TensorSpec& given = domain_.tensors[i++];
+    if (spec.role != Role::index || given.range || given.range_formulas || !given.also.empty() ||
+        result.device.name == "none")
+      continue;
+    result.notes.push_back(
+        fmt::format("{} is an index, and was kept in bounds; for negative ones give it a range, "
+                    "and for a sentinel also = [-100]",
+                    spec.name));
+  }
   if (domain_.tracer)
     result.oracle = reference_->traced(test)->untraceable.empty() ? "traced" : "float64";
   if (&contract_ > &find_contract("standard"))

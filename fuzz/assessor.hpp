@@ -35,6 +35,8 @@ class Assessor {
   /// Whether the outputs keep a contract, and zeros would not have.
   enum class Keeping : uint8_t { no, vacuously, yes };
   Keeping keeps(const Case& test, const Outputs& outputs, const Contract& contract);
+  /// Throws Unsupported if the reference raises for this case too, so that it is no fault to raise.
+  void require_valid(const Case& test);
   /// The element that the latest defect is about.
   [[nodiscard]] const std::optional<Miss>& latest_miss() const { return latest_miss_; }
 

@@ -65,6 +65,8 @@ std::optional<Defect> Examiner::examine(const Case& test, int patience, bool sur
                                         Coverage* coverage) {
   Outcome outcome = target_->run(test, patience);
   if (outcome.defect) {
+    if (outcome.defect->kind == kinds::kCrash && target_->file().python)
+      assessor_.require_valid(test);
     if (coverage && (sure || outcome.defect->kind != kinds::kHang)) record(*coverage, test);
     return std::move(outcome.defect);
   }

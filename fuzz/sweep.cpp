@@ -105,6 +105,8 @@ void report(Examiner& examiner, uint64_t input, TargetResult& result, const List
   const Finding raw = examiner.finding(*defect, test, {});
   Finding finding = triage(examiner, raw, interrupted).value_or(raw);
   examiner.find_contract_met(finding, test);
+  if (finding.defect.hint.empty() && x.dtype != DType::f32)
+    finding.defect.hint = "it was called as " + examiner.target().file().native->signature;
   listener.on_finding(result.findings.emplace_back(std::move(finding)));
 }
 

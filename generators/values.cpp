@@ -99,6 +99,10 @@ void draw_values(const TensorSpec& spec, Slice& slice, size_t shared_regime, Cho
     tensor.set_bits(static_cast<int64_t>(place % positions.size()),
                     fitted(spec, type, value, random));
   }
+  for (int64_t i = 0, rarity = spec.also.empty() ? 0 : 2 * random.below(3);
+       rarity > 0 && i < tensor.size(); ++i) {
+    if (random.one_in(rarity)) tensor.set_value(i, spec.also[random.below(std::ssize(spec.also))]);
+  }
   put_in_order(spec, tensor);
 }
 

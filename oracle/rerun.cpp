@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "core/error.hpp"
 #include "oracle/verdicts.hpp"
 
 namespace kerncheck {
@@ -55,6 +56,10 @@ RerunOracle::RerunOracle(const Case& test, const Rerun& reference)
         largest_ = std::max(largest_, std::isnan(value) ? kInfinity : std::abs(value));
     }
   }
+  if (reference(widened(test, 0, 0)) != centre_) {
+    throw Unsupported(
+        "the reference gives different results for the same inputs, as it would with dropout on");
+  }
   for (int run = 0; run < 2 * kDirections; ++run) {
     for (const auto& [name, moved] :
          reference(widened(test, run / 2, run % 2 == 0 ? kNudge : -kNudge))) {
@@ -75,6 +80,11 @@ Judgement RerunOracle::judge(const Outputs& outputs, const Contract& contract,
   const Arithmetic rules = Arithmetic::for_floats(contract, *narrowest_, narrowest_ == &kF64);
   const double growth = 32 * rules.unit + 2 * rules.accumulated(length_) + 2 * rules.operand +
                         rules.rough_tanh + 0x1p-48;
+  // In float64, a reference's casts back to its inputs' dtype do nothing, and so cannot be seen.
+  const double hidden_casts =
+      narrowest_->mantissa_bits < kF32.mantissa_bits ? narrowest_->ulp(1) : 0;
+  // A sound algorithm may subtract terms as large as its inputs, where the function does not.
+  const double cancelled = 64 * rules.inner_unit * largest_ + length_ * rules.tiny;
   Judgement judgement;
   for (const auto& [name, got] : outputs) {
     const Tensor& centre = centre_.at(name);
@@ -89,11 +99,10 @@ Judgement RerunOracle::judge(const Outputs& outputs, const Contract& contract,
       Acceptance accepted = oracle::kAnything;
       if (std::isfinite(exact + slope) && largest_ < std::min(kLargestInput, rules.huge) &&
           !(is_discrete && slope > 0)) {
-        // The last term is for a function that is built from others of size one, as GELU is.
-        const double radius =
-            is_discrete ? 0
-                        : growth * (std::abs(exact) + 4 * slope) + (own ? 2 * own->ulp(exact) : 0) +
-                              length_ * rules.tiny + 2 * rules.near_zero * std::min(largest_, 8.0);
+        const double radius = is_discrete ? 0
+                                          : growth * (std::abs(exact) + 4 * slope) +
+                                                hidden_casts * (std::abs(exact) + slope) +
+                                                cancelled + (own ? 2 * own->ulp(exact) : 0);
         const FloatFormat& format = type.format ? *type.format : kF64;
         accepted = {oracle::round_end(exact - radius, format),
                     oracle::round_end(exact + radius, format)};

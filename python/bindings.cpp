@@ -46,8 +46,10 @@ Answer answer(const TargetResult& result, std::optional<uint64_t> seed) {
                         nb::bytes(tensor.bytes.data(), tensor.bytes.size())};
     }
   }
-  return {format_result(result, [](const Finding&) { return ""; }), format_json({seed, {result}}),
-          std::move(inputs)};
+  const std::string& device = result.device.description;
+  return {format_result(result, [](const Finding&) { return ""; }) +
+              (device.empty() ? "" : "  ran on " + device),
+          format_json({seed, {result}}), std::move(inputs)};
 }
 
 Answer check(const std::string& target, const std::string& name, const nb::callable& serve,

@@ -53,6 +53,10 @@ std::string describe_values(const std::string& name, const Tensor& tensor) {
     counts[tensor.bits(i)] = {counts[tensor.bits(i)].first + 1, i};
   const auto& [common, use] =
       *std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
+  if (2 * use.first < tensor.size()) {
+    for (int64_t i = 0; i < kMaxShown / 2; ++i) parts.push_back(show(i));
+    return fmt::format("{} = [{}, ...], of shape {}", name, join(parts), bracketed(tensor.shape));
+  }
   for (int64_t i = 0; i < tensor.size() && std::ssize(parts) < kMaxShown / 2; ++i) {
     if (tensor.bits(i) == common) continue;
     parts.push_back(
@@ -187,6 +191,10 @@ std::string format_result(const TargetResult& result,
   }
   if (result.engine == "sweep" && result.max_ulp())
     text += fmt::format("  max_ulp {:.3f}\n", *result.max_ulp());
+  if (!result.reference_arrays.empty()) {
+    text += field("oracle", fmt::format("{}; the reference got {} arrays", result.oracle,
+                                        result.reference_arrays));
+  }
   text += format_audit(result.coverage) + field("loose", join(result.loosened, "; "));
   for (const std::string& doubt : result.doubts)
     text += field(verdict == Verdict::fail ? "note" : "why", doubt);

@@ -88,6 +88,14 @@ void read_contents(const TomlValue& value, TensorSpec& spec) {
         range->fail("the lowest value must come first");
     }
   }
+  if (const TomlValue* also = value.find("also")) {
+    const DTypeInfo& type = info(spec.dtype);
+    for (const TomlValue& item : also->list()) {
+      spec.also.push_back(type.decode(type.encode(item.real())));
+      if (!type.format && spec.also.back() != item.real())
+        item.fail(fmt::format("{} does not hold it", type.name));
+    }
+  }
   if (const TomlValue* init = value.find("init")) spec.init = init->real();
   for (const auto& [key, flag] : {std::pair("finite", &spec.finite),
                                   {"scratch", &spec.scratch},
@@ -100,7 +108,7 @@ void read_contents(const TomlValue& value, TensorSpec& spec) {
 
 TensorSpec read_tensor(const TomlValue& value) {
   value.allow_keys({"dtype", "shape", "strides", "align", "stride_multiple_of", "max_span", "range",
-                    "finite", "init", "scratch", "sorted", "unique", "packed"});
+                    "finite", "init", "scratch", "sorted", "unique", "packed", "also"});
   TensorSpec spec{value.key, value.where()};
   const TomlValue& dtype = value.at("dtype");
   spec.dtype = in_context(dtype.where() + ": " + dtype.name,

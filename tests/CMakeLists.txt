@@ -22,3 +22,17 @@ set_source_files_properties(support/cli.cpp PROPERTIES COMPILE_DEFINITIONS
   "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
 add_dependencies(kerncheck_tests kerncheck fake_cuda)
 gtest_discover_tests(kerncheck_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+
+# One test for each Python file. Those that only run the command need no bindings, and so run under
+# the sanitizers too.
+file(GLOB python_tests CONFIGURE_DEPENDS python/*_test.py)
+if(NOT KERNCHECK_PYTHON)
+  list(FILTER python_tests INCLUDE REGEX "/(native_target|judge|sweep|verify)_test")
+endif()
+foreach(file IN LISTS python_tests)
+  cmake_path(GET file STEM name)
+  add_test(NAME Python.${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${file}
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(Python.${name} PROPERTIES COST 100
+                       ENVIRONMENT "KERNCHECK_BINARY=$<TARGET_FILE:kerncheck>;OMP_NUM_THREADS=1")
+endforeach()

@@ -14,6 +14,8 @@ namespace {
 
 // A kernel may put off rescaling, and so hold weights up to this.
 constexpr double kLargestWeight = 256;
+// A logit this far below the largest has no weight in f32.
+constexpr double kNegligible = 110;
 
 template <class N>
 class Attention : public ByRow<N, Range<N>> {
@@ -47,6 +49,7 @@ class Attention : public ByRow<N, Range<N>> {
     int64_t key;
     N value;
     double radius;
+    bool is_hidden = false;  // By a finite bias that stands for -inf.
   };
   struct Weights {
     Packed<N> values, radii;
@@ -144,15 +147,27 @@ class Attention : public ByRow<N, Range<N>> {
           {key, product.sum * scale,
            size * (spread + (nearest(product.magnitudes) + spread) * growth) + flushed});
       if (bias.is(0)) continue;
-      if (less(N(rules_.huge / 4), bias.largest())) {
-        // Such a bias stands for -inf, but only beside a key that has none.
-        if (less(N(0), bias.high)) return std::nullopt;
-        logits.back().radius += rules_.huge / 8;
-      }
+      if (less(N(rules_.huge / 4), bias.high)) return std::nullopt;
+      // Times log2(e), the lowest finite bias overflows to -inf.
+      if (less(bias.low, N(-rules_.huge / 4))) logits.back().radius += rules_.huge / 8;
+      logits.back().is_hidden = nearest(bias.low) <= kLowestSentinel;
       logits.back().value = logits.back().value + bias.middle();
       logits.back().radius += nearest(bias.radius()) + 4 * rules_.unit * nearest(bias.largest());
     }
-    return logits;
+    return leaks(logits) ? std::nullopt : std::optional(std::move(logits));
+  }
+
+  // Whether a finite mask fails to hide a key, so that a kernel with a true mask would differ.
+  // That mask may also have replaced the logit, which is why the test is on the bias alone too.
+  static bool leaks(const std::vector<Logit>& logits) {
+    double peak = -kInfinity;
+    double hidden = -kInfinity;
+    for (const Logit& logit : logits) {
+      const double value = nearest(logit.value);
+      if (logit.is_hidden) hidden = std::max({hidden, value + logit.radius, kLowestSentinel});
+      if (!logit.is_hidden) peak = std::max(peak, value - logit.radius);
+    }
+    return hidden > peak - kNegligible;
   }
 
   [[nodiscard]] R bias_at(int64_t position) const {

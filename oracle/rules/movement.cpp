@@ -91,6 +91,27 @@ const Tensor* observed(const Problem& problem, const Node& node) {
 }  // namespace
 
 template <class N>
+Made<N> as_returned(Use<N> use, size_t which) {
+  const Problem& problem = use.problem();
+  const auto unshaped = [&](size_t at) {
+    for (const Node* node = &problem.graph.nodes[at];
+         node->op &&
+         (node->op->name == "reshape" || node->op->name == "copy" || node->op->name == "unsqueeze");
+         node = &problem.graph.nodes[at]) {
+      at = node->inputs[0];
+    }
+    return at;
+  };
+  const size_t source = unshaped(use.node().inputs[which]);
+  for (const auto& [name, last] : problem.graph.outputs) {
+    if (!problem.outputs || !problem.graph.nodes[source].op || unshaped(last) != source) continue;
+    const Tensor& given = problem.outputs->at(name);
+    return std::make_unique<Stored<N>>(given, use.rules(), info(given.dtype).bits == 16);
+  }
+  return nullptr;
+}
+
+template <class N>
 Made<N> leaf(Use<N> use) {
   if (const Tensor* tensor = use.node().contents(use.problem().test))
     return std::make_unique<Stored<N>>(*tensor, use.rules());
@@ -142,6 +163,8 @@ Made<N> picked(Use<N> use) {
   });
 }
 
+template Made<Ball> as_returned(Use<Ball>, size_t);
+template Made<Big> as_returned(Use<Big>, size_t);
 template Made<Ball> leaf(Use<Ball>);
 template Made<Big> leaf(Use<Big>);
 template Made<Ball> moved(Use<Ball>);

@@ -32,9 +32,13 @@ template <class N>
 class Codes : public Values<N> {
  public:
   explicit Codes(Use<N> use)
-      : x_(use), quantizer_{code_type(use.problem(), use.number), use.rules(),
-                            use.template word<Ties>("ties"),      use.attributes().flag("narrow"),
-                            use.attributes().flag("offset"),      reads_an_output(use)} {}
+      : returned_(as_returned(use, 1)),
+        x_(use),
+        quantizer_{code_type(use.problem(), use.number), use.rules(),
+                   use.template word<Ties>("ties"),      use.attributes().flag("narrow"),
+                   use.attributes().flag("offset"),      returned_ || reads_an_output(use)} {
+    if (returned_) x_.scales = {*returned_, {}, {}};
+  }
 
   Range<N> range(int64_t i) override {
     Range<N> codes = quantizer_.codes(x_.values.range(i), x_.scale(i), x_.zero(i));
@@ -75,6 +79,7 @@ class Codes : public Values<N> {
                                [&](size_t node) { return !graph.nodes[node].stored_in.empty(); });
   }
 
+  Made<N> returned_;
   Scaled<N> x_;
   Quantizer<N> quantizer_;
   std::vector<int64_t> open_;
@@ -194,7 +199,8 @@ Made<N> mx_exponent(Use<N> use) {
     const double low = rule == Rule::ceil
                            ? above(nearest(most.low) / top * (1 - 2 * use.rules().unit))
                            : below(nearest(most.low) / unit);
-    if (low < 1) return Range<N>::between(0, 254);
+    // Such a block rounds to zeros under any scale, and libraries give it one of at most 1.
+    if (low < 1) return Range<N>::between(0, 127);
     const double high = rule == Rule::floor
                             ? below(nearest(most.high) / unit)
                             : above(nearest(most.high) / (rule == Rule::ceil ? top : unit));

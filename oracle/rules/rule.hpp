@@ -91,6 +91,9 @@ Rules<N> attention_rules();
 template <class N>
 Rules<N> quantization_rules();
 
+/// An input's values as the kernel gave them, if it is also an output; otherwise null.
+template <class N>
+Made<N> as_returned(Use<N> use, size_t which);
 /// For a leaf, and for any op with an index map or a picker.
 template <class N>
 Made<N> leaf(Use<N> use);

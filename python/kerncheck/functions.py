@@ -8,7 +8,7 @@ import importlib.util
 import inspect
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -118,11 +118,20 @@ def _packages_used(value: Any, seen: set[int]) -> Iterator[str]:
             yield from _packages_used(other, seen)
 
 
-def likely_frameworks(function: Function) -> list[str]:
-    """Those that its code names come first; NumPy last of them, as JAX takes its arrays too."""
+def named_frameworks(function: Function) -> list[str]:
+    """Those that its code names. NumPy comes last, since code for the others often names it too."""
     used = set(_packages_used(function, set()))
-    named = [name for name in ("torch", "jax", "numpy") if name in used]
-    return named + [n for n in FRAMEWORKS if n not in used and importlib.util.find_spec(n)]
+    return [name for name in ("torch", "jax", "numpy") if name in used]
+
+
+def likely_frameworks(function: Function, partners: Sequence[str] = ()) -> list[str]:
+    """Code that names none, such as `x.std(-1)`, can mean another thing in each. It is taken to
+    be for the framework of its partner, or else for one that its module has imported."""
+    scope = getattr(_innermost(function), "__globals__", {}).values()
+    imported = {item.__name__.partition(".")[0] for item in scope if isinstance(item, ModuleType)}
+    order = [*named_frameworks(function), *partners, *(n for n in FRAMEWORKS if n in imported)]
+    present = [name for name in FRAMEWORKS if importlib.util.find_spec(name)]
+    return [name for name in dict.fromkeys(order + present) if name]
 
 
 @contextlib.contextmanager

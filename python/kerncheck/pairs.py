@@ -37,14 +37,13 @@ class Pair:
     strides: str = ""
     tensors: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     device: str = "cpu"
+    hint: str = ""  # The framework that the dtype came from.
+    _found: dict[int, str] = field(default_factory=dict)
 
     def target_file(self, tries_candidate: bool = True) -> str:
         spec = as_statements(self.spec)
         shapes = self._shapes()
-        sizes = [size for shape in shapes for size in shape if isinstance(size, str)]
-        dims = dict(self.dims) | {
-            s: _DEFAULT_RANGE for s in sizes if s.isidentifier() and s not in self.dims
-        }
+        dims = self._dims(shapes, spec)
         names = self._input_names(spec, len(shapes), dims)
         for name in {
             *self.tensors,
@@ -67,15 +66,25 @@ class Pair:
         tensors = inputs | {
             name: {"dtype": dtype} for name, dtype in zip(outputs, results, strict=False)
         }
-        call = {"args": names} | ({"arrays": self.arrays} if self.arrays else {})
-        tables = {
-            "dims": dims,
-            "tensors": tensors,
-            "python": {"function": self.candidate[0]} | call,
-        }
+
+        def call(named: Named) -> dict[str, Any]:
+            arrays = self._found.get(id(named[1])) or self._frameworks(named[1])[0]
+            return {"function": named[0], "arrays": arrays, "args": names}
+
+        tables = {"dims": dims, "tensors": tensors, "python": call(self.candidate)}
         if self.reference:
-            tables["reference"] = {"function": self.reference[0], "audit": True} | call
+            tables["reference"] = call(self.reference) | {"audit": True}
         return document({"spec": spec} if spec else {}, tables)
+
+    def _dims(self, shapes: list[Shape], spec: str) -> dict[str, Any]:
+        sizes = [size for shape in shapes for size in shape if isinstance(size, str)]
+        used = re.findall(rf"\b{NAME}\b(?!\s*\()", " ".join(sizes))
+        elsewhere = re.findall(NAME, f"{spec} {list(self.dims.values())} {self.tensors}")
+        for name in set(self.dims) - {*used, *elsewhere}:
+            raise Refusal(
+                f"no shape has the dimension '{name}'; they have {', '.join(used) or 'none'}"
+            )
+        return {name: _DEFAULT_RANGE for name in used if name not in self.dims} | dict(self.dims)
 
     def _shapes(self) -> list[Shape]:
         shapes = list(self.shapes.values()) if isinstance(self.shapes, Mapping) else self.shapes
@@ -143,6 +152,14 @@ class Pair:
             for own, wanted in zip(ours, least or ours, strict=True)
         ]
 
+    def _frameworks(self, function: Function) -> list[str]:
+        both = [named[1] for named in (self.candidate, self.reference) if named]
+        partners = [name for other in both for name in functions.named_frameworks(other)]
+        likely = functions.likely_frameworks(
+            function, [*self._found.values(), *partners, self.hint]
+        )
+        return [self.arrays] if self.arrays else likely
+
     def _try(
         self, function: Function, inputs: list[dict[str, Any]], dims: Mapping[str, Any]
     ) -> list[str] | str:
@@ -160,7 +177,7 @@ class Pair:
                 )
             )
         failures = []
-        for arrays in [self.arrays] if self.arrays else functions.likely_frameworks(function):
+        for arrays in self._frameworks(function):
             try:
                 with functions.calling(arrays, any(s.itemsize == 8 for s in samples)):
                     device = "cpu" if arrays == "numpy" else self.device
@@ -171,6 +188,7 @@ class Pair:
                 failures.append(f"raises {functions.describe_error(error)}")
                 continue
             if dtypes and all(map(is_supported, dtypes)):
+                self._found[id(function)] = arrays
                 return [dtype_name(dtype) for dtype in dtypes]
             failures.append(f"returns {type(returned).__name__}, and not arrays of a known dtype")
         return f"{failures[0]}, given inputs of shapes {', '.join(str(s.shape) for s in samples)}"

@@ -55,7 +55,11 @@ class Server:
 
     def _settle(self, head: Head, data: memoryview) -> bytes:
         function = self.function(head["function"], head["folder"])
-        choices = [head["arrays"]] if head["arrays"] else functions.likely_frameworks(function)
+        choices = (
+            [head["arrays"]]
+            if head["arrays"]
+            else functions.likely_frameworks(function, [head["partner"]])
+        )
         arrays = choices[0]
         for choice in choices if len(choices) > 1 and not head.get("blindly") else []:
             device = _device(choice, head["device"]) or "cpu"

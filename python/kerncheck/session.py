@@ -117,23 +117,28 @@ def check(
         strides,
         tensors or {},
         "gpu" if on_gpu else "cpu",
+        "torch" if "torch." in str(dtype) else "jax" if "jax." in str(dtype) else "",
     )
     name = re.sub(r"\W", "", getattr(candidate, "__name__", "candidate"))
     chosen = [regimes] if isinstance(regimes, str) else list(regimes or [])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        answer = _core().check(
-            pair.target_file(),
-            name,
-            Server(named).handle,
-            contract,
-            on_gpu,
-            memory,
-            tier,
-            chosen,
-            runs,
-            seed,
-        )
+        try:
+            answer = _core().check(
+                pair.target_file(),
+                name,
+                Server(named).handle,
+                contract,
+                on_gpu,
+                memory,
+                tier,
+                chosen,
+                runs,
+                seed,
+            )
+        except ValueError as error:
+            # The lines that it cites are those of a target file that the caller never sees.
+            raise ValueError(re.sub(rf"\b{name}:\d+: ", "", str(error))) from error.__cause__
     return _conclude(answer)
 
 

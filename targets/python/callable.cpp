@@ -27,7 +27,11 @@ Callable::Callable(const PythonSection& section, const TargetFile& file,
     : interpreter_(std::move(interpreter)),
       function_{section.function, file.path.parent_path(), section.arrays, "cpu", section.where},
       loaded_(interpreter_->load(function_)),
-      args_(section.args) {}
+      args_(section.args) {
+  for (const auto& other : {file.reference, file.python}) {
+    if (other && !other->arrays.empty()) function_.partner = other->arrays;
+  }
+}
 
 std::optional<std::vector<Setting>> Callable::named_arguments(const Domain& domain) const {
   const auto is_known = [&](const std::string& name) {

@@ -112,7 +112,7 @@ Loaded Interpreter::load(const Function& function) {
 
 std::string Interpreter::settle(Function& function, const std::vector<Argument>& arguments) {
   Packet request = Packet::about("settle", function, arguments);
-  request.head["seconds"] = 60;
+  request.head.update({{"seconds", 60}, {"partner", function.partner}});
   Packet reply = ask(request, function.where);
   // A function that crashes or hangs even here will show that again when it is run.
   if (reply.defect()) {

@@ -19,6 +19,7 @@ struct Function {
   std::string arrays;            ///< Empty until it is known.
   std::string device = "cpu";    ///< Or "gpu", or "auto" until it is known.
   std::string where;             ///< For errors.
+  std::string partner;           ///< The framework to try first, if its code names none.
 };
 
 struct TensorArgument {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.hpp"
+#include "core/text.hpp"
 #include "targets/python/callable.hpp"
 
 namespace kerncheck::python {
@@ -62,6 +63,10 @@ class PythonTarget : public Target {
       outcome.defect =
           conform_to(spec.name, test.tensors.at(spec.name).tensor, outcome.outputs.at(spec.name),
                      spec.shape_is_open && !domain.tracer);
+      if (outcome.defect && outcome.defect->kind == kinds::kWrongShape &&
+          outcome.outputs.size() > 1) {
+        outcome.defect->hint = "its results are taken in the order " + join(callable_.outputs());
+      }
     }
     return outcome;
   }

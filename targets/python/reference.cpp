@@ -69,6 +69,7 @@ Reference::Reference(TargetFile& file, DeviceChoice device,
   domain_ = domain;
   // Only an audit is about the device. Anything else is quicker, and has float64, on the CPU.
   callable_.prepare(args, domain, audited_ ? device : DeviceChoice::cpu);
+  file.reference->arrays = arrays();
 }
 
 std::shared_ptr<const Reference::Traced> Reference::traced(const Case& test) {
@@ -122,6 +123,11 @@ Outcome Reference::run(const Case& test) {
           conform_to(name, {tensor.dtype, test.tensors.at(name).tensor.shape}, tensor, true);
   }
   return outcome;
+}
+
+bool Reference::raises(const Case& test) {
+  const std::optional<Defect> defect = callable_.run(test, kPatience).defect;
+  return defect && defect->kind == kinds::kCrash;
 }
 
 bool Reference::ignores_precision(const Case& test) {

@@ -25,10 +25,12 @@ class Reference {
   Reference(TargetFile& file, DeviceChoice device, std::shared_ptr<Interpreter> interpreter);
 
   [[nodiscard]] bool is_audited() const { return audited_; }
+  [[nodiscard]] const std::string& arrays() const { return callable_.function().arrays; }
   [[nodiscard]] const Site& site() const { return callable_.loaded().site; }
   std::shared_ptr<const Traced> traced(const Case& test);
   /// Its outputs have their declared shapes, and the dtypes that it gave them.
   Outcome run(const Case& test);
+  bool raises(const Case& test);
   bool ignores_precision(const Case& test);
 
  private:

@@ -16,6 +16,8 @@ from kerncheck.tracing.ir import Value
 
 # A logit this low has no weight beside any other that arithmetic can tell from it.
 _AS_GOOD_AS_MASKED = -1e30
+# From here down, the oracle takes a bias for a mask, and judges only where it works as one.
+_MEANT_AS_MASK = -1e4
 
 
 def _causality(mask: Value, queries: int, keys: int) -> dict[str, Any] | None:
@@ -125,6 +127,12 @@ def _logits(x: Value, depth: int = 5) -> _Logits | None:
                 return None
             found.masks.append(x.args[0] if side == 1 else apply("logical_not", x.args[0]))
             found.finite = fill > -math.inf
+        elif not found and fill is not None and fill * scale <= _MEANT_AS_MASK:
+            found = _logits(x.args[side], depth - 1)
+            if not found or found.finite:
+                return None
+            fills = (0.0, fill) if side == 1 else (fill, 0.0)
+            found.biases.append(apply("where", x.args[0], *fills))
     if found and scale != 1:
         found.scale *= scale
         found.biases = [apply("mul", bias, scale) for bias in found.biases]
