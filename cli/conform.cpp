@@ -21,6 +21,7 @@ int conform(const Options& options) {
   }
   Run run(options.out, kSuiteSeed);
   for (const auto& file : files) {
+    options.setup.interpreter->restart();  // Two targets may each have a module of one name.
     run.target(file, options.setup, [&](Examiner& examiner) {
       return kerncheck::conform(examiner, corpus, run.listener());
     });

@@ -17,6 +17,8 @@ using namespace std::chrono_literals;
 constexpr int64_t kCasesBeforeLargest = 100;
 constexpr double kMaxUrgentWork = 5e6;
 constexpr int kMaxUnsupportedInARow = 200;
+// Each takes its whole time limit, and is already a finding.
+constexpr int kMaxHangsInARow = 10;
 constexpr size_t kMaxDoubts = 5;
 
 double least_work(const Examiner& examiner) {
@@ -109,6 +111,8 @@ void Search::examine(const Case& test, const Simplify& simplify) {
       defect = examiner_.screen(test, &coverage_);
     }
     unsupported_in_a_row_ = 0;
+    hangs_in_a_row_ = defect && defect->kind == kinds::kHang ? hangs_in_a_row_ + 1 : 0;
+    if (hangs_in_a_row_ == kMaxHangsInARow) conclude();
   } catch (const Unsupported& reason) {
     if (doubts_.size() < kMaxDoubts && doubts_.insert(reason.what()).second)
       report_(kDoubt, reason.what());

@@ -66,6 +66,7 @@ class Search {
   std::set<std::string> doubts_;
   int64_t attempts_ = 0;
   int unsupported_in_a_row_ = 0;
+  int hangs_in_a_row_ = 0;
   bool ran_largest_ = false;
   Clock::time_point start_ = Clock::now();
   Clock::time_point reported_ = start_;

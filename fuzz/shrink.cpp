@@ -110,7 +110,8 @@ class Shrinker {
     }
     bisect(passing, rank(), [&](int64_t i) { return attempt_size(dim, values[i]); });
     // The elements that matter may lie on both sides of some that do not.
-    double attempts = std::min(kMaxCutAttempts, kMaxCutWork / (domain_.work(best_) + 1));
+    auto attempts = static_cast<int>(
+        std::ceil(std::min(kMaxCutAttempts, kMaxCutWork / (domain_.work(best_) + 1))));
     for (int64_t cut = (rank() - origin + 1) / 2; cut > 0; cut /= 2) {
       for (int64_t from = 1; rank() - cut >= origin && from < values[rank() - cut] && attempts > 0;
            --attempts) {

@@ -225,15 +225,4 @@ Defect describe(const Outputs& outputs, const Miss& miss) {
   return defect;
 }
 
-std::string Oracle::advise(const Case& test, const Outputs& outputs, const Miss& miss) const {
-  for (const Contract& looser : all_contracts()) {
-    if (&looser <= &contract_) continue;
-    const Judgement other = Oracle(graph_, looser, memory_).judge(test, outputs, Rigor::screen);
-    if (other.miss || other.outputs.at(miss.output).is_vacuous()) continue;
-    return fmt::format("this case keeps contract = \"{}\", which allows {}", looser.name,
-                       looser.allows);
-  }
-  return "";
-}
-
 }  // namespace kerncheck

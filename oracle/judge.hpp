@@ -66,9 +66,6 @@ class Oracle {
   /// By MPFR, for each element of an output that is computed and not only moved.
   [[nodiscard]] std::vector<Acceptance> acceptances(const Case& test,
                                                     const std::string& output) const;
-  /// Names the strictest contract that the outputs do keep, if there is one.
-  [[nodiscard]] std::string advise(const Case& test, const Outputs& outputs,
-                                   const Miss& miss) const;
 
  private:
   const Graph& graph_;

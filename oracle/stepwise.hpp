@@ -69,7 +69,7 @@ struct Stepwise {
   static R modulo(const R& a, const R& b, bool floors, Rules rules) {
     if (a.is_nan() || b.is_nan() || a.is_infinite() || b.is(0)) return R::nan();
     if (!a.regular || !b.regular || !less(N(0), b.smallest())) return R::anything();
-    const R rest = limited(truncated_rest(a, b), rules);
+    R rest = limited(truncated_rest(a, b), rules);
     if (!floors) return rest;
     const R with_b = less(N(0), b.low) ? rest : rest.negated();
     if (!less(with_b.low, N(0))) return rest;

@@ -13,7 +13,7 @@ def rounded(x: Array, to: str) -> Array:
     """f32 values rounded to the nearest of a float dtype or of `tf32`, still held as f32."""
     if to != "tf32":
         return x.astype(DTYPES[to]).astype(np.float32)
-    bits = x.view(np.uint32)
+    bits: Array = x.view(np.uint32)
     bits = (bits + 0xFFF + (bits >> 13 & 1)) & 0xFFFFE000
     return np.where(np.isnan(x), x, bits.view(np.float32))
 

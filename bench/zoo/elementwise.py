@@ -78,7 +78,7 @@ def round_by_magic_number(x: Array, guard: bool = True) -> Any:
 
 
 def bf16_by_bits(x: Array, to_even: bool = True, guard_nan: bool = True) -> Array:
-    bits = x.view(np.uint32)
+    bits: Array = x.view(np.uint32)
     bits = (bits + 0x7FFF + (bits >> 16 & 1 if to_even else 1)) & 0xFFFF0000
     return np.where(guard_nan & np.isnan(x), x, bits.view(np.float32))
 

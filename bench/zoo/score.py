@@ -1,6 +1,7 @@
 """Scores kerncheck and its peers on the set: python -m bench.zoo.score [--seeds N] [--peers]"""
 
 import argparse
+import functools
 import sys
 import time
 from collections.abc import Callable
@@ -33,6 +34,10 @@ def is_right(kernel: Kernel, seed: int) -> bool:
     return report_on(kernel, seed).verdict == ("fail" if kernel.fault else "pass")
 
 
+def peer_is_right(accepts: Callable[[Kernel, int], bool], kernel: Kernel, seed: int) -> bool:
+    return accepts(kernel, seed) == (kernel.fault is None)
+
+
 def score(name: str, right: Callable[[Kernel, int], bool], seeds: int) -> list[tuple[Kernel, int]]:
     start = time.monotonic()
     wrong = [(k, seed) for seed in range(seeds) for k in KERNELS if not right(k, seed)]
@@ -61,9 +66,7 @@ def main() -> int:
         from .peers import PEERS
 
         for name, accepts in PEERS.items():
-            score(
-                name, lambda k, seed, judge=accepts: judge(k, seed) != bool(k.fault), options.seeds
-            )  # type: ignore[misc]
+            score(name, functools.partial(peer_is_right, accepts), options.seeds)
     return 1 if wrong else 0
 
 

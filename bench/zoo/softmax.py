@@ -153,7 +153,7 @@ def causal_one_ahead(t: int, s: int) -> Array:
 
 def causal_without_corner(t: int, s: int) -> Array:
     """A query that opens a tile skips that tile, and so its own key."""
-    return causal(t, s) & ~np.diag((np.arange(t) % 32 == 0) & (np.arange(t) > 0))
+    return np.asarray(causal(t, s) & ~np.diag((np.arange(t) % 32 == 0) & (np.arange(t) > 0)))
 
 
 def unfused_attention(q: Array, k: Array, v: Array, shift: bool = True) -> Any:

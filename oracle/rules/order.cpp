@@ -82,8 +82,14 @@ class Ranks : public ByRow<N, Range<N>> {
   std::optional<Violation> check_jointly(const Observed& got) override {
     for (int64_t row = 0; row < keys_.rows.count && keys_.rows.length > 0; ++row) {
       std::vector<int64_t> chosen(keys_.results.length);
-      for (int64_t i = 0; i < std::ssize(chosen); ++i)
-        chosen[i] = static_cast<int64_t>(got(keys_.results.at(row, i)));
+      for (int64_t i = 0; i < std::ssize(chosen); ++i) {
+        const double index = got(keys_.results.at(row, i));
+        if (!(index >= 0 && index < static_cast<double>(keys_.rows.length)) ||
+            index != std::floor(index)) {
+          return Violation{keys_.results.at(row, i), "that is no index into its row"};
+        }
+        chosen[i] = static_cast<int64_t>(index);
+      }
       if (auto violation = check_row(keys_.row(row), chosen)) {
         violation->position = keys_.results.at(row, violation->position);
         return violation;
@@ -120,7 +126,6 @@ class Ranks : public ByRow<N, Range<N>> {
     return result;
   }
 
-  // Every index is in bounds by now.
   [[nodiscard]] std::optional<Violation> check_row(const Row& row,
                                                    const std::vector<int64_t>& chosen) const {
     std::vector<bool> taken(row.size());

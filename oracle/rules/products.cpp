@@ -90,7 +90,7 @@ Reader<N> dequantized(Use<N> use, size_t side) {
     const Arithmetic& rules = use.rules();
     Tally<N> centred = codes.tally(i);
     centred.add(zeros.tally(zero_of.at(i)).negated());
-    const Range<N> code = centred.settle(rules);
+    Range<N> code = centred.settle(rules);
     const Range<N> scale = scales.range(scale_of.at(i));
     if (!code.regular || !scale.regular || less(N(kLargestCode), code.largest()) ||
         less(N(kWidestScale), scale.largest()) || less(scale.smallest(), N(1 / kWidestScale))) {

@@ -41,7 +41,7 @@ def chunk_callable(
 
     @functools.wraps(function)
     def in_slices(*positional: Any, **named: Any) -> Any:
-        given: dict[int | str, Any] = {**dict(enumerate(positional)), **named}
+        given: dict[int | str, Any] = dict([*enumerate(positional), *named.items()])
         having = [
             key
             for key, value in given.items()

@@ -96,7 +96,7 @@ class Pair:
             raise Refusal("shapes must list one shape for each input, as in [(16, 64), (64, 8)]")
         if isinstance(shapes, tuple) and all(map(is_size, shapes)):
             shapes = [shapes]
-        result = [[shape] if is_size(shape) else shape for shape in shapes]
+        result: list[Any] = [[shape] if is_size(shape) else shape for shape in shapes]
         for shape in result:
             if not isinstance(shape, list | tuple) or not all(map(is_size, shape)):
                 raise Refusal(

@@ -112,7 +112,7 @@ class NativeRunner : public Runner {
   const Arguments& arguments_;
   void* function_;
   std::vector<ffi_type*> types_;
-  ffi_cif interface_{};
+  ffi_cif interface_{FFI_DEFAULT_ABI};
   const TensorSpec* returned_ = nullptr;
   HostMemory memory_;
 };

@@ -9,6 +9,10 @@ namespace kerncheck::python {
 
 using Json = nlohmann::json;
 
+// For a call that only saves the user a setting, and for one that nothing can stand in for.
+constexpr double kTrialSeconds = 20;
+constexpr double kLongSeconds = 300;
+
 // A line of JSON, and then the bytes of the tensors that it lists.
 struct Interpreter::Packet {
   Json head;
@@ -112,11 +116,11 @@ Loaded Interpreter::load(const Function& function) {
 
 std::string Interpreter::settle(Function& function, const std::vector<Argument>& arguments) {
   Packet request = Packet::about("settle", function, arguments);
-  request.head.update({{"seconds", 60}, {"partner", function.partner}});
+  request.head.update({{"seconds", kTrialSeconds}, {"partner", function.partner}});
   Packet reply = ask(request, function.where);
   // A function that crashes or hangs even here will show that again when it is run.
   if (reply.defect()) {
-    request.head["blindly"] = true;
+    request.head.update({{"blindly", true}, {"seconds", kLongSeconds}});
     reply = ask(request, function.where);
   }
   function.arrays = reply.sound(function.where).at("arrays");
@@ -136,7 +140,7 @@ Outcome Interpreter::run(const Function& function, const std::vector<Argument>& 
 Trace Interpreter::trace(const Function& function, const std::vector<Argument>& arguments,
                          const std::vector<std::string>& outputs, bool strictly) {
   Packet request = Packet::about("trace", function, arguments);
-  request.head.update({{"outputs", outputs}, {"strictly", strictly}, {"seconds", 60}});
+  request.head.update({{"outputs", outputs}, {"strictly", strictly}, {"seconds", kLongSeconds}});
   const Packet reply = ask(request, function.where);
   if (const auto stop = reply.defect()) return {.untraceable = stop->summary};
   return {reply.head.value("spec", ""), reply.tensors(),
@@ -166,10 +170,10 @@ std::string Interpreter::describe(const Pair& pair) {
       load({name, std::filesystem::current_path(), pair.arrays, "cpu",
             name == pair.candidate ? "--candidate" : "--reference"});
   }
-  request.head["seconds"] = 60;
+  request.head["seconds"] = kTrialSeconds;
   Packet reply = ask(request);
   if (reply.defect()) {
-    request.head["blindly"] = true;
+    request.head.update({{"blindly", true}, {"seconds", kLongSeconds}});
     reply = ask(request);
   }
   return reply.sound("the reference").at("text");

@@ -58,6 +58,9 @@ class Interpreter {
       : executable_(chosen_python(executable)) {}
   explicit Interpreter(Link link) : link_(std::move(link)) {}
 
+  /// Drops the worker, and with it every module that it has imported.
+  void restart() { link_ = nullptr; }
+
   /// Python's version, and the frameworks that it has.
   std::string survey();
   Loaded load(const Function& function);

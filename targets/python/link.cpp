@@ -9,6 +9,8 @@ namespace kerncheck::python {
 namespace {
 
 constexpr const char* kOwnPython = KERNCHECK_DATA_DIR "/.venv/bin/python";
+constexpr const char* kPackage = KERNCHECK_DATA_DIR "/python";
+constexpr const char* kVersions = KERNCHECK_DATA_DIR "/scripts/constraints.txt";
 // This build's package goes first, since the two sides must speak the same protocol.
 constexpr const char* kStart =
     "import sys; sys.path.insert(0, sys.argv[1]); from kerncheck.worker import main; "
@@ -28,8 +30,7 @@ std::string chosen_python(const std::string& executable) {
 
 Link start_worker(const std::string& executable) {
   const auto worker = std::make_shared<Child>([&](const Channel& parent) {
-    become({executable, "-c", kStart, KERNCHECK_DATA_DIR "/python",
-            std::to_string(parent.inheritable())});
+    become({executable, "-c", kStart, kPackage, std::to_string(parent.inheritable())});
   });
   if (!worker->receive()) {
     worker->finish();
@@ -49,9 +50,8 @@ Link start_worker(const std::string& executable) {
 bool install_framework(const std::string& executable, const std::string& package) {
   if (executable != kOwnPython) return false;
   fmt::print(stderr, "kerncheck: installing Python packages: {}\n", package);
-  const CommandResult result = run_command({executable, "-m", "pip", "install", "-c",
-                                            KERNCHECK_DATA_DIR "/scripts/constraints.txt", package},
-                                           ".");
+  const CommandResult result =
+      run_command({executable, "-m", "pip", "install", "-c", kVersions, package}, ".");
   if (result.status != 0)
     throw Unsupported("cannot install {}: {}", package, last_line(result.output));
   return true;

@@ -68,6 +68,7 @@ TEST(Indices, MayBreakTiesAnyWayButNoOtherRule) {
               HasSubstr("element 2 of its row is larger"));
   EXPECT_EQ(unary("argtopk(x, k=3, sorted=false)", x, {0, 3, 2}, i32), "ok");
   EXPECT_THAT(unary("argtopk(x, k=3)", x, {0, 2, 5}, i32), HasSubstr("must be 0 to 4"));
+  EXPECT_THAT(unary("argmax(x)", Row(200, 1), {-1}, i8), HasSubstr("no index"));
   EXPECT_THAT(unary("argmax(x)", x, {1}, i64), HasSubstr("is larger"));
   EXPECT_THAT(unary("argmax(x, ties='first')", x, {2}, i64), HasSubstr("tie rule"));
   EXPECT_THAT(unary("argsort(x)[::-1]", x, {0, 0, 3, 4, 1}, i64), HasSubstr("twice"));

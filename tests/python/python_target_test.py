@@ -148,3 +148,12 @@ def test_a_mistake_in_the_file_is_named(cli, old, new, cause):
     set_up(cli, "return x * 2")
     cli.write("t.toml", (cli.folder / "t.toml").read_text().replace(old, new))
     cli.fuzz(2, says=cause)
+
+
+def test_two_targets_with_modules_of_one_name_each_get_their_own(cli):
+    for name, factor in (("right", 2), ("wrong", 3)):
+        (cli.folder / name).mkdir()
+        cli.write(f"{name}/k.py", f"def f(x): return x * {factor}")
+        target = TARGET.format(top='spec = "y = x * 2"', arrays="numpy", args=["x"])
+        cli.write(f"{name}/{name}.toml", target.replace("k.py:f", "k:f"))
+    cli(1, "conform", "right/right.toml", "wrong/wrong.toml", says="PASS  right")

@@ -84,7 +84,7 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, **limits: Any) -> Traced
     low, high = limits.pop("min", a_min), limits.pop("max", a_max)
     if limits:
         raise unsupported(f"clip with {min(limits)}")
-    dtype = np.clip(*(x if x is None else probe(x) for x in (a, low, high))).dtype
+    dtype = np.clip(probe(a), *(x if x is None else probe(x) for x in (low, high))).dtype
     bounds = (x if x is None else value(x, dtype) for x in (low, high))
     return Traced(elementwise.clamp(value(a, dtype), *bounds), dtype)
 
