@@ -50,7 +50,9 @@ set_up() {
     libclang-rt-19-dev librapidcheck-dev libmpfr-dev libcli11-dev libfmt-dev nlohmann-json3-dev \
     libtomlplusplus-dev libffi-dev libgtest-dev libgmock-dev libbenchmark-dev
   install_python numpy ml_dtypes safetensors nanobind pytest
-  echo "$root/python" >"$(site_packages "$root/.venv")/kerncheck.pth"
+  local link
+  link=$(site_packages "$root/.venv")/kerncheck.pth
+  grep -qsxF "$root/python" "$link" || echo "$root/python" >"$link"
   if ! command -v nvcc >/dev/null; then
     install_cuda bin/nvcc nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.0.88 \
       nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85

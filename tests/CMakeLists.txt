@@ -12,16 +12,28 @@ target_link_libraries(fake_cuda PRIVATE kerncheck_ptx)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake_cuda)
 
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
-add_executable(kerncheck_tests ${test_sources} support/cli.cpp support/domains.cpp support/ptx.cpp)
-target_link_libraries(kerncheck_tests PRIVATE kerncheck_fuzz kerncheck_reports GTest::gmock
-                                              GTest::gtest_main)
+# kerncheck_tests_in(NAME LABEL FOLDER...)
+function(kerncheck_tests_in name label)
+  list(TRANSFORM ARGN APPEND /*_test.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE kerncheck_test_support GTest::gmock GTest::gtest_main)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${label})
+endfunction()
+
+add_library(kerncheck_test_support STATIC support/domains.cpp support/ptx.cpp)
+target_link_libraries(kerncheck_test_support PUBLIC kerncheck_generators kerncheck_oracle kerncheck_ptx
+                                                    rapidcheck)
 # Tests are many and run briefly, so their compile time matters more than their speed.
-target_compile_options(kerncheck_tests PRIVATE -O0)
+target_compile_options(kerncheck_test_support PUBLIC -O0)
+
+kerncheck_tests_in(kerncheck_unit_tests unit core generators oracle ptx)
+kerncheck_tests_in(kerncheck_tests whole cli fuzz targets)
+target_sources(kerncheck_tests PRIVATE support/cli.cpp)
+target_link_libraries(kerncheck_tests PRIVATE kerncheck_fuzz kerncheck_reports)
 set_source_files_properties(support/cli.cpp PROPERTIES COMPILE_DEFINITIONS
   "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
 add_dependencies(kerncheck_tests kerncheck fake_cuda)
-gtest_discover_tests(kerncheck_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
 # One test for each Python file. Those that only run the command need no bindings, and so run under
 # the sanitizers too.

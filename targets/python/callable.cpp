@@ -27,7 +27,8 @@ Callable::Callable(const PythonSection& section, const TargetFile& file,
     : interpreter_(std::move(interpreter)),
       function_{section.function, file.path.parent_path(), section.arrays, "cpu", section.where},
       loaded_(interpreter_->load(function_)),
-      args_(section.args) {
+      args_(section.args),
+      is_reference_(file.reference && &section == &*file.reference) {
   for (const auto& other : {file.reference, file.python}) {
     if (other && !other->arrays.empty()) function_.partner = other->arrays;
   }
@@ -50,7 +51,7 @@ std::string Callable::prepare(std::vector<Setting> args, const Domain& domain,
   Domain inputs{domain.dims, domain.tensors};
   for (TensorSpec& spec : inputs.tensors) {
     if (spec.assigned) outputs_.push_back(spec.name);
-    if (spec.assigned || spec.scratch) writable_.push_back(spec.name);
+    if (spec.assigned || spec.scratch || is_reference_) writable_.push_back(spec.name);
     wide_ |= info(spec.dtype).bits == 64;
     spec.shape_is_open = false;
   }

@@ -33,6 +33,7 @@ class Callable {
   Function function_;
   Loaded loaded_;
   std::optional<std::vector<Setting>> args_;
+  bool is_reference_;  // It may then do as it likes with its copy of the inputs.
   std::vector<std::string> outputs_, writable_;
   bool wide_ = false;
   std::optional<double> slowest_;  // In seconds, among the calls that ended.

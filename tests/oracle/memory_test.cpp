@@ -38,8 +38,8 @@ Evaluation evaluate(const std::string& spec, double memory) {
 
 TEST(Memory, BoundsWhatIsHeldAndChangesNoResult) {
   constexpr double kBudget = 1 << 20;
-  for (const char* spec : {"softmax(x * 2 + x) * x - 1", "cumsum(x * x, axis=0)[::-1] * 3 + 1",
-                           "exp(x) @ x + exp(x)"}) {
+  for (const char* spec : {"softmax(x * 2 + x) * x - 1", "cumsum(x * x)[::-1] * 3 + 1",
+                           "exp(x[:, :8]) @ x[:8] + exp(x)"}) {
     const Evaluation bounded = evaluate(spec, kBudget);
     const Evaluation free = evaluate(spec, 1e9);
     EXPECT_EQ(bounded.ends, free.ends) << spec;

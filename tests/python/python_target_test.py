@@ -107,7 +107,9 @@ def test_a_traced_reference_stands_for_the_spec(cli):
 
 
 def test_an_untraceable_reference_is_rerun_and_called_weaker(cli):
-    reference = "def ref(x): x = np.asarray(x); " + SOFTMAX.format("x.max(-1, keepdims=True)")
+    reference = "def ref(x): x = np.asarray(x); x -= x.max(-1, keepdims=True); " + SOFTMAX.format(
+        "x.max(-1, keepdims=True)"
+    )
     set_up(
         cli, SOFTMAX.format("x.max(-1, keepdims=True)"), 'reference = "k.py:ref"', more=reference
     )
