@@ -12,7 +12,7 @@ _EXPECTED = {
     **{("jax", op): _EAGER for op in _JAX_EAGER.split()},
     ("jax", "exp2"): ("fast", "storage", "storage"),
     ("jax", "expm1"): ("standard", "standard", "storage"),
-    ("jax", "layernorm"): ("none", "storage", "storage"),
+    ("jax", "layernorm"): ("none", "storage", "none"),
 }
 
 DTYPES = ("f32", "bf16", "f16")

@@ -32,3 +32,4 @@ def test_jax_standardize_cancels():
     two_pass = (x - x.mean()) / np.sqrt(x.var() + 1e-5)
     assert two_pass[1] == pytest.approx(math.sqrt(3), rel=1e-3)
     assert abs(jax.nn.standardize(x)[1] - two_pass[1]) > 0.1
+    assert np.isnan(jax.nn.standardize(np.array([500, 500, 500, 400], np.float16))).all()
