@@ -1,5 +1,7 @@
 // Continuous functions of single elements.
 
+#include <array>
+
 #include "oracle/elementwise.hpp"
 #include "oracle/rules/rule.hpp"
 
@@ -38,13 +40,52 @@ Made<N> negate(Use<N> use) {
   return use.each([x = use.input(0)](int64_t i) { return x.tally(i).negated(); });
 }
 
+// A product that is then added to something. If one factor is a reduction, a kernel may scale each
+// partial sum and add it on its own, as BLAS does with alpha, so the reduction's terms stay in
+// play.
+template <class N>
+class Distributed : public Values<N> {
+ public:
+  Distributed(Use<N> use, Made<N> whole)
+      : whole_(std::move(whole)), factors_{use.input(0), use.input(1)} {}
+
+  Range<N> range(int64_t i) override { return whole_->range(i); }
+  Product<N> product(int64_t i) override { return whole_->product(i); }
+
+  Tally<N> tally(int64_t i) override {
+    const Range<N> value = range(i);
+    Tally<N> result = Tally<N>::of(value);
+    for (size_t side = 0; value.regular && side < 2; ++side) {
+      const Tally<N> sum = factors_[side].tally(i);
+      if (!sum.accumulates || sum.terms < 2) continue;
+      const Range<N> factor = factors_[1 - side].range(i);
+      if (factor.is(0)) continue;
+      result.magnitudes = max(result.magnitudes, sum.magnitudes * factor.largest());
+      result.terms += sum.terms;
+      result.grain = std::max(std::min(result.grain, sum.grain + grain_of(factor)), kNoGrain);
+      result.accumulates = result.has_products = true;
+    }
+    return result;
+  }
+
+ private:
+  Made<N> whole_;
+  std::array<Input<N>, 2> factors_;
+};
+
 template <class N>
 Made<N> multiply(Use<N> use) {
-  return use.each(
-      [use, a = use.input(0), b = use.input(1), divides = use.node().op->name == "div"](int64_t i) {
-        return a.product(i).times(divides ? b.product(i).inverse(use.rules()) : b.product(i),
-                                  use.rules());
-      });
+  const bool divides = use.node().op->name == "div";
+  Made<N> whole = use.each([use, a = use.input(0), b = use.input(1), divides](int64_t i) {
+    return a.product(i).times(divides ? b.product(i).inverse(use.rules()) : b.product(i),
+                              use.rules());
+  });
+  const Graph& graph = use.problem().graph;
+  const auto is_computed = [&](size_t input) {
+    return graph.nodes[graph.origin(input)].op != nullptr;
+  };
+  if (divides || std::ranges::none_of(use.node().inputs, is_computed)) return whole;
+  return std::make_unique<Distributed<N>>(use, std::move(whole));
 }
 
 template <class N>

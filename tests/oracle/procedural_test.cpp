@@ -140,6 +140,13 @@ TEST(Storage, AllowsATreeInHalfButNoRunningSum) {
   EXPECT_EQ(summed("sum(x[:100] * 3, accumulator='bf16')", 320, "standard"), "ok");
 }
 
+TEST(Standard, LetsAScaleGoIntoEachPartialSum) {
+  const std::string op = "8 * sum(x[:2]) + x[2:]";
+  const Row x{8400000, -4000000, 7300};
+  EXPECT_EQ(unary(op, x, {35207296}), "ok");
+  EXPECT_NE(unary(op, x, {35207200}), "ok");
+}
+
 TEST(Standard, AllowsWhatHonestKernelsDoAtTheEndsOfTheFormat) {
   EXPECT_EQ(unary("exp(x)", {-100}, {3.9e-44}), "ok");
   EXPECT_EQ(unary("log1p(x)", {-3e-40}, {-3.00001e-40}), "ok");
