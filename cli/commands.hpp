@@ -11,6 +11,7 @@ namespace kerncheck::cli {
 struct Options {
   std::vector<std::string> targets;
   std::string finding;
+  std::string emit;
   std::string out;
   std::string corpus;
   std::string topic;

@@ -80,8 +80,9 @@ void add_setup(CLI::App* command, Options& options, const char* out_help) {
           "--python",
           [&options](const std::string& path) {
             options.setup.interpreter = std::make_shared<python::Interpreter>(path);
+ options.setup.python = path;
           },
-          "The interpreter for Python functions; it needs numpy and ml_dtypes")
+          "The interpreter for Python functions and frameworks; it needs numpy and ml_dtypes")
       ->type_name("PATH");
 }
 
@@ -122,7 +123,7 @@ void add_verify(CLI::App* command, Options& options) {
 int run(int argc, char** argv) {
   Options options;
   options.plan.seed = std::random_device()();
-  CLI::App app("Fuzzes a CUDA, C or Python kernel against an exact oracle, with or without a GPU.",
+  CLI::App app("Fuzzes kernels, tensor compilers and quantizers against an exact oracle, with or without a GPU.",
                "kerncheck");
   app.footer("Exit codes: 0 pass, 1 fail, 2 bad usage or input, 3 inconclusive.");
   app.set_version_flag("--version", KERNCHECK_VERSION);
@@ -135,7 +136,7 @@ int run(int argc, char** argv) {
 
   CLI::App* search =
       command("fuzz", fuzz, "Search until the budget ends; shrink and save each finding");
-  search->add_option("target", options.targets, "A target file")->required()->expected(1);
+  search->add_option("target", options.targets, "A target file, or a built-in target such as jax or qwix")->required()->expected(1);
   add_number<double>(search, "--time", options.plan.seconds,
                      "Seconds to search (default: 10, unless --runs is given)");
   add_number<int64_t>(search, "--runs", options.plan.runs, "Cases to run");
@@ -147,7 +148,7 @@ int run(int argc, char** argv) {
   add_setup(search, options, default_out);
 
   CLI::App* suite = command("conform", conform, "Run the fixed suite and the saved cases");
-  suite->add_option("targets", options.targets, "Target files (default: the bundled kernels)");
+  suite->add_option("targets", options.targets, "Target files or built-in targets (default: the bundled kernels)");
   suite->add_option("--corpus", options.corpus, "A folder of saved findings to run first")
       ->check(CLI::ExistingDirectory);
   add_setup(suite, options, default_out);
@@ -156,11 +157,13 @@ int run(int argc, char** argv) {
        {command("repro", repro, "Replay one finding"),
         command("reduce", reduce, "Shrink a finding further, in place unless --out is given")}) {
     replay->add_option("finding", options.finding, "A finding's .json file")->required();
-    replay->add_option("--target", options.targets, "Another target file to try it on")
+    replay->add_option("--target", options.targets, "Another target to try it on")
         ->expected(1)
         ->allow_extra_args(false);
     add_setup(replay, options, "Receives report.json and findings/");
   }
+
+  app.get_subcommand("repro")->add_option("--emit", options.emit, "Writes a graph's finding as a .py script that needs no kerncheck")->type_name("FILE");
 
   CLI::App* pair = command("verify", verify, "Judge a Python function, and audit its reference");
   add_verify(pair, options);

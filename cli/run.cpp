@@ -39,14 +39,14 @@ Run::Run(std::filesystem::path out, std::optional<uint64_t> seed)
   if (seed) say(fmt::format("seed {}\n", *seed));
 }
 
-void Run::target(const std::filesystem::path& file, const Setup& setup,
-                 const std::function<TargetResult(Examiner&)>& work) {
-  TargetResult result{.name = file.stem()};
+template <class Opened, class Subject>
+void Run::conduct(const std::string& name, const Subject& subject, const Setup& setup, const std::function<TargetResult(Opened&)>& work) {
+  TargetResult result{.name = name};
   try {
     show_status("compiling");
-    std::optional<Examiner> examiner;
+    std::optional<Opened> examiner;
     try {
-      examiner.emplace(file, setup);
+      examiner.emplace(subject, setup);
     } catch (const InputError&) {
       show_status("");
       throw;
@@ -62,9 +62,17 @@ void Run::target(const std::filesystem::path& file, const Setup& setup,
   }
   say(format_result(result, [&](const Finding& finding) {
     return program() + " repro " +
-           (out_.empty() ? replayed_ : shell_word(out_ / finding_path(finding)));
+           (out_.empty() ? replayed_ : shell_word(out_ / finding_path(finding))) + (setup.python.empty() ? "" : " --python " + shell_word(setup.python));
   }));
   result_.targets.push_back(std::move(result));
+}
+
+void Run::target(const std::filesystem::path& file, const Setup& setup, const std::function<TargetResult(Examiner&)>& work) {
+  conduct(file.stem(), file, setup, work);
+}
+
+void Run::target(const GraphSubject& subject, const Setup& setup, const std::function<TargetResult(GraphExaminer&)>& work) {
+  conduct(subject.name, subject, setup, work);
 }
 
 void Run::generated(const std::string& name, const std::string& text, const Setup& setup,
@@ -86,8 +94,7 @@ void Run::judged(const std::string& name, const std::function<TargetResult()>& w
   result_.targets.push_back(std::move(result));
 }
 
-std::optional<Finding> Run::replay(const Options& options, bool shrinks) {
-  const Finding saved = load_finding(options.finding);
+std::optional<Finding> Run::replay(const Finding& saved, const Options& options, bool shrinks) {
   Setup setup = options.setup;
   if (setup.contract.empty()) setup.contract = saved.contract;
   // A GPU cannot see most of what the executor finds.
@@ -96,12 +103,21 @@ std::optional<Finding> Run::replay(const Options& options, bool shrinks) {
   replayed_ = shell_word(options.finding);
   if (!options.targets.empty() && !shrinks)
     replayed_ += " --target " + shell_word(options.targets[0]);
-  if (options.targets.empty() && !exists(saved.target_file)) {
+  const bool has_graph = !saved.test.program.steps.empty();
+  const bool is_built_in = has_graph && saved.target_file.empty();
+  if (options.targets.empty() && !is_built_in && !exists(saved.target_file)) {
     throw InputError("the finding's target file {} is not there; name it with --target",
                      saved.target_file.string());
   }
-  target(options.targets.empty() ? saved.target_file : std::filesystem::path(options.targets[0]),
-         setup, [&](Examiner& examiner) { return kerncheck::replay(examiner, saved, shrinks); });
+  const std::string name = !options.targets.empty() ? options.targets[0] : is_built_in ? saved.target_name : saved.target_file.string();
+  const auto work = [&](auto& examiner) { return kerncheck::replay(examiner, saved, shrinks); };
+  if (const auto subject = find_graph_subject(name)) {
+    target(*subject, setup, work);
+  } else if (has_graph) {
+    throw InputError("the finding holds a graph, and {} describes a kernel", name);
+  } else {
+    target(name, setup, work);
+  }
   const auto& findings = result_.targets.back().findings;
   if (findings.empty()) return std::nullopt;
   if (!out_.empty()) listener().on_finding(findings[0]);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cli/commands.hpp"
+#include "fuzz/graphs/search.hpp"
 
 namespace kerncheck::cli {
 
@@ -18,19 +19,25 @@ class Run {
   /// Opens a target, lets `work` run it, and prints the result.
   void target(const std::filesystem::path& file, const Setup& setup,
               const std::function<TargetResult(Examiner&)>& work);
+  /// The same for a target that takes graphs.
+  void target(const GraphSubject& subject, const Setup& setup, const std::function<TargetResult(GraphExaminer&)>& work);
   /// The same for a target file that kerncheck has written, and keeps so that findings replay.
   void generated(const std::string& name, const std::string& text, const Setup& setup,
                  const std::function<TargetResult(Examiner&)>& work);
   /// Prints a result that needed no target to run, and saves its findings.
   void judged(const std::string& name, const std::function<TargetResult()>& work);
   /// Runs a saved finding. Returns what it shows now, if it still fails.
-  std::optional<Finding> replay(const Options& options, bool shrinks);
+  std::optional<Finding> replay(const Finding& saved, const Options& options, bool shrinks);
   /// Saves each finding as it comes, and keeps the progress line.
   [[nodiscard]] Listener listener() const;
   /// Writes the report and returns the exit code.
   [[nodiscard]] int finish() const;
 
  private:
+  template <class Opened, class Subject>
+  void conduct(const std::string& name, const Subject& subject, const Setup& setup, const std::function<TargetResult(Opened&)>& work);
+
+
   std::filesystem::path out_;
   RunResult result_;
   std::string device_shown_;

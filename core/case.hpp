@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "core/program.hpp"
 #include "core/tensor.hpp"
 #include "core/view.hpp"
 
@@ -31,6 +32,7 @@ struct Slice {
 struct Case {
   Dims dims;
   std::map<std::string, Slice, std::less<>> tensors;
+  Program program;  ///< Only for a target that runs graphs.
 
   /// That of the largest input that is not all zeros.
   [[nodiscard]] std::string regime() const;

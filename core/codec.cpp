@@ -5,6 +5,8 @@
 
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "core/lowering.hpp"
+#include "core/program_json.hpp"
 
 namespace kerncheck {
 
@@ -69,7 +71,18 @@ static void from_json(const Json& json, Slice& slice) {
   }
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Case, dims, tensors)
+static void to_json(Json& json, const Case& test) {
+  json = {{"dims", test.dims}, {"tensors", test.tensors}};
+  if (!test.program.steps.empty()) json["graph"] = test.program;
+}
+
+static void from_json(const Json& json, Case& test) {
+  json.at("dims").get_to(test.dims);
+  json.at("tensors").get_to(test.tensors);
+  if (!json.contains("graph")) return;
+  json.at("graph").get_to(test.program);
+  require_sound_program(test);
+}
 
 static void to_json(Json& json, const Outcome& outcome) {
   json["outputs"] = outcome.outputs;
@@ -92,6 +105,8 @@ static void to_json(Json& json, const Finding& finding) {
   json["contract"] = finding.contract;
   json["device"] = finding.device;
   json["meets"] = finding.meets;
+  if (finding.test.program.steps.empty()) return;
+  json.update({{"culprit", finding.defect.culprit}, {"path", finding.path}, {"listing", finding.listing}, {"script", finding.script}, {"printed", finding.printed}, {"versions", finding.versions}});
 }
 
 static void from_json(const Json& json, Finding& finding) {
@@ -108,13 +123,19 @@ static void from_json(const Json& json, Finding& finding) {
   json.at("contract").get_to(finding.contract);
   json.at("device").get_to(finding.device);
   finding.meets = json.value("meets", "");
+  if (finding.test.program.steps.empty()) return;
+  json.at("culprit").get_to(finding.defect.culprit);
+  json.at("path").get_to(finding.path);
+  json.at("listing").get_to(finding.listing);
+  json.at("script").get_to(finding.script);
+  json.at("printed").get_to(finding.printed);
+  json.at("versions").get_to(finding.versions);
 }
 
 void save_finding(const Finding& finding, const std::filesystem::path& path) {
   Json json = finding;
-  json["target"]["file_from_here"] =
-      std::filesystem::proximate(finding.target_file, std::filesystem::absolute(path).parent_path())
-          .string();
+  const auto folder = std::filesystem::absolute(path).parent_path();
+  json["target"]["file_from_here"] = finding.target_file.empty() ? "" : proximate(finding.target_file, folder).string();
   write_file(path, json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n');
 }
 

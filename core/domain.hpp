@@ -22,6 +22,12 @@ inline constexpr double kMaxLeastWork = 0x1p35;
 /// No tensor reaches further than this from its buffer's start, in bytes.
 inline constexpr int64_t kMaxSpanBytes = int64_t{1} << 40;
 
+/// What a scale may be, unless its tensor says otherwise.
+inline constexpr std::pair kScaleRange{0x1p-24, 0x1p24};
+/// An index must lie within the axis that it reads, or for segments the axis that it writes, unless
+/// the op says what becomes of others.
+std::pair<double, double> index_range(const Shape& indexed, const Attributes& attributes);
+
 /// The values of one dimension, in ascending order.
 class DimValues {
  public:

@@ -21,14 +21,6 @@ void collect_sources(const Graph& graph, size_t node, Role role, std::vector<std
   }
 }
 
-// An index must lie within the axis that it reads, or for segments the axis that it writes.
-std::pair<double, double> index_range(const Graph& graph, const Binding& binding, size_t node) {
-  const Shape& shape = binding.shapes[graph.nodes[node].inputs[0]];
-  const Attributes& attributes = binding.attributes[node];
-  const int64_t extent = attributes.integer("segments", shape[attributes.axis(shape.size())]);
-  return {0, static_cast<double>(std::max<int64_t>(extent - 1, 0))};
-}
-
 std::optional<std::string> refuse_order(const TensorSpec& spec, const Tensor& tensor) {
   std::vector<double> row(tensor.shape.empty() ? 1 : tensor.shape.back());
   for (int64_t first = 0; first < tensor.size(); first += std::ssize(row)) {
@@ -42,6 +34,12 @@ std::optional<std::string> refuse_order(const TensorSpec& spec, const Tensor& te
 }
 
 }  // namespace
+
+std::pair<double, double> index_range(const Shape& indexed, const Attributes& attributes) {
+  const auto size = static_cast<double>(attributes.integer("segments", indexed[attributes.axis(indexed.size())]));
+  if (attributes.indexing() > Indexing::either_end) return {-2 * size - 1, 2 * size + 1};
+  return {attributes.indexing() == Indexing::inside ? 0 : -size, std::max(size - 1, 0.0)};
+}
 
 std::vector<TensorSpec> Domain::resolved(const Case& test) const {
   std::vector<TensorSpec> specs = tensors;
@@ -64,10 +62,12 @@ std::vector<TensorSpec> Domain::resolved(const Case& test) const {
         TensorSpec& spec = specs[place];
         spec.role = role;
         if (tensors[place].range || spec.range_formulas) continue;
-        if (role == Role::scale) spec.range = {0x1p-24, 0x1p24};
+        if (role == Role::scale) spec.range = kScaleRange;
         if (role != Role::index) continue;
-        const auto bounds = index_range(*own, bind(*own, test), node);
-        spec.range = std::min(bounds, spec.range.value_or(bounds));
+        const Binding binding = bind(*own, test);
+ const auto bounds = index_range(binding.shapes[user.inputs[0]], binding.attributes[node]);
+        const auto [low, high] = spec.range.value_or(bounds);
+        spec.range = {std::max(low, bounds.first), std::min(high, bounds.second)};
       }
     }
   }

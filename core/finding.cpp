@@ -14,7 +14,7 @@ std::string Defect::signature() const {
   const bool by_line = !site.file.empty() && kind != kinds::kWrongValue &&
                        kind != kinds::kLossyReference && kind != kinds::kUnwrittenOutput &&
                        kind != kinds::kHang;
-  const std::string place = by_line ? site.short_name() : tensor;
+  const std::string place = !culprit.empty() ? culprit : by_line ? site.short_name() : tensor;
   return place.empty() ? kind : fmt::format("{}:{}", kind, place);
 }
 

@@ -25,6 +25,8 @@ inline constexpr const char* kHang = "hang";
 inline constexpr const char* kDeviceAssert = "device-assert";
 inline constexpr const char* kInvalidLaunch = "invalid-launch";
 inline constexpr const char* kCrash = "crash";
+inline constexpr const char* kTagLost = "tag-lost";
+inline constexpr const char* kTagUntrue = "tag-untrue";
 }  // namespace kinds
 
 /// Where something happened. Any part may be unknown, and is then empty or zero.
@@ -44,6 +46,7 @@ struct Defect {
   Site site;
   std::string tensor;  ///< The tensor concerned, if any.
   std::string hint;
+  std::string culprit;  ///< In a graph: the op or ops at fault.
 
   /// Equal for two defects that show the same symptom at the same place.
   [[nodiscard]] std::string signature() const;
@@ -61,6 +64,12 @@ struct Finding {
   std::string device;
   /// For a wrong value: the strictest contract that the kernel was seen to keep, or "none".
   std::string meets;
+  // Only for a graph:
+  std::string path;                  ///< From a tag's source to the first op at fault.
+  std::vector<std::string> listing;  ///< The ops, as the framework got them.
+  std::string script;                ///< It needs no kerncheck, and exits 1 while the bug is there.
+  std::string printed;  ///< By the script.
+  std::string versions;
 
   /// "misaligned-3f9c01ab.json"
   [[nodiscard]] std::string file_name() const;

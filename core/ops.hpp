@@ -24,6 +24,9 @@ struct AttributeDef {
   bool required = false;
 };
 
+/// Which indices a `gather` takes, in the order of their words in a spec.
+enum class Indexing : uint8_t { inside, either_end, clip, wrap, fill };
+
 /// A node's attributes, evaluated for one case.
 struct Attributes {
   static constexpr double kTf32Code = -1;
@@ -36,6 +39,7 @@ struct Attributes {
   [[nodiscard]] std::vector<int64_t> integers(std::string_view name) const;
   /// `axis`, which is the last by default and counts from the end if negative.
   [[nodiscard]] size_t axis(size_t rank) const;
+  [[nodiscard]] Indexing indexing() const { return static_cast<Indexing>(integer("mode", 0)); }
   /// Null if it is not given. TF32 comes as an f32 with fewer mantissa bits.
   [[nodiscard]] const DTypeInfo* dtype(std::string_view name) const;
 };
@@ -78,6 +82,10 @@ struct OpDef {
   /// For movement that is no index map. Any of an element's picks may be it, unless the op adds.
   Picker (*picker)(std::span<const Shape>, const Attributes&, const Indices&) = nullptr;
   bool adds_picks = false;
+  bool selects = false;   ///< Each element is one of those at its place in the value inputs.
+  bool converts = false;  ///< Each element is its input's, in another dtype.
+
+  [[nodiscard]] bool only_moves() const { return movement || (picker && !adds_picks); }
 
   [[nodiscard]] Role role(size_t input) const {
     return input < roles.size() ? roles[input] : Role::values;

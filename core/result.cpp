@@ -25,6 +25,21 @@ UlpStats OutputStats::ulp() const {
   return total;
 }
 
+const char* TagCell::verdict() const {
+  if (!untrue.empty()) return "untrue";
+  if (!lost.empty()) return "lost";
+  return kept > 0 ? "kept" : "not tried";
+}
+
+static int64_t total(const std::map<std::string, int64_t>& counts) {
+  int64_t sum = 0;
+  for (const auto& [reason, count] : counts) sum += count;
+  return sum;
+}
+
+int64_t GraphCoverage::refused_cases() const { return total(refused); }
+int64_t GraphCoverage::inconclusive_cases() const { return total(inconclusive); }
+
 std::optional<double> TargetResult::max_ulp() const {
   std::optional<double> most;
   for (const auto& [output, stats] : coverage.outputs) {

@@ -49,6 +49,30 @@ struct DimReach {
   int64_t high = 0;
 };
 
+/// What became of one tag across one op.
+struct TagCell {
+  int64_t kept = 0;
+  std::set<std::string> lost, untrue;  ///< The primitives at fault.
+
+  /// "untrue", "lost", "kept" or "not tried", whichever comes first.
+  [[nodiscard]] const char* verdict() const;
+};
+
+/// What a search over graphs covered.
+struct GraphCoverage {
+  int64_t graphs = 0;
+  int64_t stepwise = 0;  ///< Cases whose intervals were too wide, and were judged again by step.
+  std::map<std::string, int64_t> refused, inconclusive;  ///< Cases, by the reason.
+  std::map<std::string, int64_t> ops;                    ///< How often each was checked.
+  std::set<std::string> spellings, pairs;                ///< Those that were checked.
+  int64_t known_spellings = 0;
+  std::vector<std::string> tags;
+  std::map<std::string, std::map<std::string, TagCell>> table;  ///< By op, and then by tag.
+
+  [[nodiscard]] int64_t refused_cases() const;
+  [[nodiscard]] int64_t inconclusive_cases() const;
+};
+
 /// What a search covered.
 struct Coverage {
   int64_t cases = 0;
@@ -73,6 +97,7 @@ struct TargetResult {
   std::vector<std::string> loosened;  ///< Each way in which more passes than under `standard`.
   std::string oracle = "spec";        ///< Or "traced", or "float64" for a reference that is rerun.
   std::string reference_arrays;       ///< The framework that the reference was given.
+  std::optional<GraphCoverage> graphs;
 
   [[nodiscard]] Verdict verdict() const;
   /// Over all outputs; nothing if no floating-point element was measured.

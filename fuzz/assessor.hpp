@@ -18,6 +18,7 @@ struct Setup {
   /// A lossy reference beside a candidate that is right is then a note, and no finding.
   bool forgives_reference = false;
   std::shared_ptr<python::Interpreter> interpreter = std::make_shared<python::Interpreter>();
+  std::string python;  ///< That interpreter, if the user named it.
 };
 
 /// Says what is wrong with a case's outputs, by the spec or else by the reference, and audits the

@@ -5,6 +5,7 @@
 
 #include "core/codec.hpp"
 #include "core/error.hpp"
+#include "fuzz/graphs/search.hpp"
 #include "fuzz/triage.hpp"
 
 namespace kerncheck {
@@ -68,6 +69,33 @@ void run_saved(Examiner& examiner, const Finding& saved, bool shrinks, TargetRes
   result.findings.push_back(std::move(finding));
 }
 
+// `adopt` throws Unsupported for a saved case that the target cannot run.
+TargetResult run_fixed_suite(const std::string& target, const fs::path& corpus,
+                             const std::function<Case(const Case&)>& adopt,
+                             const std::function<TargetResult(const Plan&)>& search) {
+  Plan plan{.engine = Engine::suite, .seed = kSuiteSeed};
+  std::vector<std::string> skipped;
+  const auto files = corpus.empty() ? std::vector<fs::path>{}
+                                    : files_in(fs::recursive_directory_iterator(corpus), ".json");
+  for (const fs::path& file : files) {
+    if (file.filename() == "report.json") continue;
+    const Finding saved = load_finding(file);
+    if (saved.target_name != target) continue;
+    try {
+      plan.saved_cases.push_back(in_context(file.string(), [&] { return adopt(saved.test); }));
+    } catch (const Unsupported& reason) {
+      skipped.push_back(
+          fmt::format("the saved case {} was skipped: {}", file.filename().string(), reason.what()));
+    }
+  }
+  plan.runs = kSuiteCases + std::ssize(plan.saved_cases);
+  TargetResult result = search(plan);
+  result.notes.insert(result.notes.end(), skipped.begin(), skipped.end());
+  if (!corpus.empty() && corpus != bundled_corpus())
+    result.notes.push_back(fmt::format("{} saved case(s) ran first", plan.saved_cases.size()));
+  return result;
+}
+
 }  // namespace
 
 TargetResult replay(Examiner& examiner, const Finding& saved, bool shrinks) {
@@ -87,28 +115,21 @@ TargetResult replay(Examiner& examiner, const Finding& saved, bool shrinks) {
 }
 
 TargetResult conform(Examiner& examiner, const fs::path& corpus, const Listener& listener) {
-  Plan plan{.engine = Engine::suite, .seed = kSuiteSeed};
-  std::vector<std::string> skipped;
-  const auto files = corpus.empty() ? std::vector<fs::path>{}
-                                    : files_in(fs::recursive_directory_iterator(corpus), ".json");
-  for (const fs::path& file : files) {
-    if (file.filename() == "report.json") continue;
-    const Finding saved = load_finding(file);
-    if (saved.target_name != examiner.target().file().name) continue;
-    Case test = in_context(file.string(), [&] { return adopted(examiner.domain(), saved.test); });
-    if (const auto reason = examiner.refuse(test)) {
-      skipped.push_back(
-          fmt::format("the saved case {} was skipped: {}", file.filename().string(), *reason));
-    } else {
-      plan.saved_cases.push_back(std::move(test));
-    }
-  }
-  plan.runs = kSuiteCases + std::ssize(plan.saved_cases);
-  TargetResult result = run_campaign(examiner, plan, listener);
-  result.notes.insert(result.notes.end(), skipped.begin(), skipped.end());
-  if (!corpus.empty() && corpus != bundled_corpus())
-    result.notes.push_back(fmt::format("{} saved case(s) ran first", plan.saved_cases.size()));
-  return result;
+  return run_fixed_suite(
+      examiner.target().file().name, corpus,
+      [&](const Case& saved) {
+        Case test = adopted(examiner.domain(), saved);
+        if (const auto reason = examiner.refuse(test)) throw Unsupported("{}", *reason);
+        return test;
+      },
+      [&](const Plan& plan) { return run_campaign(examiner, plan, listener); });
+}
+
+TargetResult conform(GraphExaminer& examiner, const fs::path& corpus, const Listener& listener) {
+  return run_fixed_suite(
+      examiner.target().subject().name, corpus,
+      [&](const Case& saved) { return adopted(examiner, saved); },
+      [&](const Plan& plan) { return search_graphs(examiner, plan, listener); });
 }
 
 std::vector<fs::path> bundled_targets() {

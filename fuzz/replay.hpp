@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "fuzz/campaign.hpp"
+#include "fuzz/graphs/examiner.hpp"
 
 namespace kerncheck {
 
@@ -16,6 +17,8 @@ inline constexpr uint64_t kSuiteSeed = 1;
 /// The fixed suite, after the cases of the findings saved for this target under `corpus`.
 TargetResult conform(Examiner& examiner, const std::filesystem::path& corpus,
                      const Listener& listener);
+
+TargetResult conform(GraphExaminer& examiner, const std::filesystem::path& corpus, const Listener& listener);
 
 /// The target files of the example kernels, and the folder with their saved cases.
 std::vector<std::filesystem::path> bundled_targets();

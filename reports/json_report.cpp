@@ -24,6 +24,13 @@ Json to_json(const Finding& finding) {
     json["starts"][name] = slice.layout.start;
     json["strides"][name] = slice.layout.strides;
   }
+  if (const Program& program = finding.test.program; !program.steps.empty()) {
+    json.update({{"ops", Json::array()}, {"graph", finding.listing}, {"mode", program.mode}, {"path", finding.path}, {"shows", finding.printed}});
+    for (const Step& step : program.steps) {
+      json["shapes"][step.name] = step.shape;
+      if (!step.is_leaf()) json["ops"].push_back(step.op);
+    }
+  }
   if (!defect.site.file.empty())
     json["source"] = {{"file", defect.site.file}, {"line", defect.site.line}};
   return json;
@@ -59,6 +66,26 @@ Json to_json(const OutputStats& stats) {
   return json;
 }
 
+Json to_json(const GraphCoverage& graphs) {
+  Json json = {{"graphs", graphs.graphs},
+               {"refused", graphs.refused_cases()},
+               {"inconclusive", graphs.inconclusive_cases()},
+               {"stepwise", graphs.stepwise},
+               {"why_refused", graphs.refused},
+               {"why_inconclusive", graphs.inconclusive},
+               {"ops", graphs.ops},
+               {"spellings", graphs.spellings},
+               {"known_spellings", graphs.known_spellings},
+               {"pairs", graphs.pairs.size()}};
+  for (const auto& [op, row] : graphs.table) {
+    for (const std::string& tag : graphs.tags) {
+      const TagCell cell = row.contains(tag) ? row.at(tag) : TagCell{};
+      json["tags"][op][tag] = {{"verdict", cell.verdict()}, {"kept", cell.kept}, {"lost_at", cell.lost}, {"untrue_at", cell.untrue}};
+    }
+  }
+  return json;
+}
+
 Json to_json(const TargetResult& target) {
   Json json = {{"name", target.name},
                {"verdict", name_of(target.verdict())},
@@ -73,10 +100,12 @@ Json to_json(const TargetResult& target) {
                {"max_ulp", target.max_ulp() ? Json(*target.max_ulp()) : Json()},
                {"engine", target.engine},
                {"device", target.device.name},
-               {"checks", target.device.checks},
+               {"device_description", target.device.description},
+{"checks", target.device.checks},
                {"not_checked", target.device.not_checked},
                {"dims_tried", Json::object()},
                {"outputs", Json::object()}};
+  if (target.graphs) json.update(to_json(*target.graphs));
   for (const Finding& finding : target.findings) json["findings"].push_back(to_json(finding));
   for (const auto& [name, reach] : target.coverage.dims)
     json["dims_tried"][name] = {reach.low, reach.high};

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "core/text.hpp"
+#include "reports/graph_summary.hpp"
 
 namespace kerncheck {
 namespace {
@@ -67,11 +68,22 @@ std::string describe_values(const std::string& name, const Tensor& tensor) {
                      join(parts), more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
+std::string format_graph(const Finding& finding) {
+  const Program& program = finding.test.program;
+  const std::string leaves = join(finding.test.tensors, ", ", [](const auto& entry) {
+    const Tensor& tensor = entry.second.tensor;
+    return fmt::format("{}: {}{}", entry.first, info(tensor.dtype).name, bracketed(tensor.shape));
+  });
+  return field("graph", join(finding.listing, "\n         ")) + field("with", leaves) +
+         field("mode", program.mode) + field("path", finding.path) + field("shows", finding.printed);
+}
+
 std::string format_finding(const Finding& finding, const std::string& rerun) {
   const Defect& defect = finding.defect;
   std::string text =
       fmt::format("FAIL  {}  {}: {}\n", finding.target_name, defect.kind, defect.summary);
   text += field("at", describe_site(defect.site)) + field("case", describe_case(finding));
+  if (!finding.listing.empty()) text += format_graph(finding);
   std::vector<std::string> zeros;
   for (const auto& [name, slice] : finding.test.tensors) {
     const std::string values = describe_values(name, slice.tensor);
@@ -176,7 +188,10 @@ std::string format_result(const TargetResult& result,
       verdict == Verdict::fail ? counted(std::ssize(result.findings), "finding") + " from " : "",
       counted(result.coverage.cases, "case"), result.seconds);
   text += result.contract.empty() ? "\n" : fmt::format(", contract {}\n", result.contract);
-  if (verdict == Verdict::pass) {
+  if (result.graphs) {
+    for (const auto& [name, line] : summarise(*result.graphs, result.coverage.cases)) text += field(name, line);
+    text += format_tag_table(*result.graphs);
+  } else if (verdict == Verdict::pass) {
     text += field("tried", join(result.coverage.dims, ", ", [](const auto& entry) {
                     const auto [low, high] = entry.second;
                     return low == high ? fmt::format("{}={}", entry.first, low)

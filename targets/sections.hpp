@@ -15,4 +15,7 @@ PythonSection read_python(const TomlValue& value, const std::filesystem::path& f
 /// A number, or an expression in quotes.
 Syntax formula(const TomlValue& value);
 
+/// Throws InputError for anything but a TOML file within the limit on size.
+TomlValue read_target_toml(const std::filesystem::path& path);
+
 }  // namespace kerncheck

@@ -205,12 +205,14 @@ void assign_outputs(Domain& domain, const std::function<bool(const std::string&)
   }
 }
 
-TargetFile read_target_file(const std::filesystem::path& path) {
+TomlValue read_target_toml(const std::filesystem::path& path) {
   if (path.extension() == ".cu" || path.extension() == ".ptx" || path.extension() == ".py") {
     throw InputError("{} is a kernel; pass the .toml target file that describes it", path.string());
   }
-  return convert(TomlValue::read(path, kMaxTargetFileMib), path);
+  return TomlValue::read(path, kMaxTargetFileMib);
 }
+
+TargetFile read_target_file(const std::filesystem::path& path) { return convert(read_target_toml(path), path); }
 
 TargetFile parse_target_file(const std::string& text, const std::filesystem::path& path) {
   return convert(TomlValue::parse(text, path), path);

@@ -56,6 +56,7 @@ void add_arithmetic(std::vector<OpDef>& ops) {
       if_inputs_are);
   add({"clamp", "where"}, 3, elementwise, if_inputs_are);
   ops.back().roles = {Role::mask};
+  ops.back().selects = true;
   add({"reciprocal", "sqrt", "rsqrt", "exp", "exp2", "expm1", "log", "log2", "log1p", "sin", "cos",
        "tanh", "erf", "sigmoid", "silu", "e8m0"},
       1, elementwise, never);
@@ -71,6 +72,7 @@ void add_arithmetic(std::vector<OpDef>& ops) {
       {{"to", Kind::dtype, {}, true},
        {"optional"},
        {"overflow", Kind::word, {"any", "saturate", "nan"}}});
+  ops.back().converts = true;
   add({"arange"}, 0, arange, always, {{"stop", Kind::integer, {}, true}});
 
   const AttributeDef axis{"axis"};

@@ -14,15 +14,7 @@ std::optional<int64_t> in_bounds(std::optional<int64_t> index, int64_t extent) {
   return *index < 0 ? *index + extent : *index;
 }
 
-Shape with_extent(Shape shape, size_t axis, int64_t extent) {
-  shape[axis] = extent;
-  return shape;
-}
 
-void require_same_but_for(size_t axis, const Shape& a, const Shape& b) {
-  if (a.size() == b.size() && with_extent(a, axis, 0) == with_extent(b, axis, 0)) return;
-  throw InputError("shapes {} and {} may differ only in axis {}", bracketed(a), bracketed(b), axis);
-}
 
 Shape concat_shape(Inputs inputs, const Attributes& attributes) {
   const size_t axis = attributes.axis(inputs[0].size());
@@ -49,6 +41,9 @@ Picker concat(Inputs inputs, const Attributes& attributes, const Indices& /*indi
 }
 
 Shape gather_shape(Inputs inputs, const Attributes& attributes) {
+  if ((attributes.indexing() == Indexing::fill) != (inputs.size() > 2) ||
+      (inputs.size() > 2 && !inputs[2].empty()))
+    throw InputError("a third input goes with mode='fill', and is the scalar to fill with");
   Shape result = inputs[0];
   const auto axis = static_cast<ptrdiff_t>(attributes.axis(result.size()));
   result.insert(result.erase(result.begin() + axis), inputs[1].begin(), inputs[1].end());
@@ -65,11 +60,15 @@ Picker take(Inputs inputs, const Attributes& attributes, const Indices& indices)
   const size_t axis = attributes.axis(inputs[0].size());
   const Rows from(inputs[0], axis);
   const Rows to = from.with_length(index_per_element ? inputs[1][axis] : element_count(inputs[1]));
-  return [from, to, indices](int64_t position, auto& picks) {
-    const auto index =
-        in_bounds(indices(index_per_element ? position : to.place_of(position)), from.length);
-    if (index) picks.push_back({0, from.at(to.row_of(position), *index)});
-    return index.has_value();
+  return [from, to, indices, mode = attributes.indexing()](int64_t position, auto& picks) {
+    std::optional<int64_t> given = indices(index_per_element ? position : to.place_of(position));
+    if (given && from.length > 0 && mode == Indexing::wrap) given = wrapped(*given, from.length);
+    if (given && from.length > 0 && mode == Indexing::clip)
+      given = std::clamp<int64_t>(*given, 0, from.length - 1);
+    const auto index = in_bounds(given, from.length);
+    if (!index && !(given && mode == Indexing::fill)) return false;
+    picks.push_back(index ? Pick{0, from.at(to.row_of(position), *index)} : Pick{2, 0});
+    return true;
   };
 }
 
@@ -139,6 +138,11 @@ Picker segments(Inputs inputs, const Attributes& attributes, const Indices& indi
 
 }  // namespace
 
+void require_same_but_for(size_t axis, const Shape& a, const Shape& b) {
+  if (a.size() == b.size() && with_extent(a, axis, 0) == with_extent(b, axis, 0)) return;
+  throw InputError("shapes {} and {} may differ only in axis {}", bracketed(a), bracketed(b), axis);
+}
+
 void add_indexing(std::vector<OpDef>& ops) {
   const auto add = [&](std::string_view name, size_t inputs, auto* shape, auto* picker) -> OpDef& {
     return ops.emplace_back(OpDef{.name = name,
@@ -151,7 +155,8 @@ void add_indexing(std::vector<OpDef>& ops) {
                                   .picker = picker});
   };
   add("concat", 1, concat_shape, concat).max_inputs = 64;
-  add("gather", 2, gather_shape, take<false>);
+  add("gather", 2, gather_shape, take<false>).max_inputs = 3;
+  ops.back().attributes.push_back({"mode", Kind::word, {"inside", "signed", "clip", "wrap", "fill"}});
   add("take_along", 2, take_along_shape, take<true>);
   add("scatter", 3, scatter_shape, scatter<false>);
   add("scatter_add", 3, scatter_shape, scatter<true>).adds_picks = true;

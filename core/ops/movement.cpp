@@ -15,7 +15,7 @@ IndexMap transpose(const Shape& shape, const Attributes& attributes) {
   std::vector<int64_t> identity(shape.size());
   std::iota(identity.begin(), identity.end(), 0);
   std::vector<int64_t> order = attributes.integers("perm");
-  if (order.empty()) {
+  if (!attributes.values.contains("perm")) {
     if (shape.size() < 2) throw InputError("it needs rank 2 or more, not {}", shape.size());
     order = identity;
     std::swap(order[order.size() - 1], order[order.size() - 2]);
@@ -50,6 +50,40 @@ IndexMap slice(const Shape& shape, const Attributes& attributes) {
   map.offset = start * map.strides[axis];
   map.strides[axis] *= step;
   return map;
+}
+
+IndexMap reverse(const Shape& shape, const Attributes& attributes) {
+  Attributes backwards = attributes;
+  backwards.values["step"] = {-1};
+  return slice(shape, backwards);
+}
+
+IndexMap split(const Shape& shape, const Attributes& attributes) {
+  IndexMap map = copy(shape, attributes);
+  const size_t axis = attributes.axis(shape.size());
+  const int64_t parts = attributes.integer("parts", 1);
+  const int64_t part = attributes.integer("part", 0);
+  if (part < 0 || part >= parts || shape[axis] % parts != 0)
+    throw InputError("{} elements have no part {} of {} equal ones", shape[axis], part, parts);
+  map.shape[axis] /= parts;
+  map.offset = part * map.shape[axis] * map.strides[axis];
+  return map;
+}
+
+IndexMap diagonal(const Shape& shape, const Attributes& attributes) {
+  if (shape.size() < 2) throw InputError("it needs rank 2 or more, not {}", shape.size());
+  IndexMap map = copy(shape, attributes);
+  map.shape.pop_back();
+  map.strides.pop_back();
+  map.shape.back() = std::min(map.shape.back(), shape.back());
+  ++map.strides.back();
+  return map;
+}
+
+IndexMap squeeze(const Shape& shape, const Attributes& attributes) {
+  const size_t axis = attributes.axis(shape.size());
+  if (shape[axis] != 1) throw InputError("axis {} of {} is not of size 1", axis, bracketed(shape));
+  return copy(reduction({&shape, 1}, attributes), attributes);
 }
 
 IndexMap reshape(const Shape& shape, const Attributes& attributes) {
@@ -94,6 +128,10 @@ void add_movement(std::vector<OpDef>& ops) {
   add("reshape", {shape}, reshape);
   add("broadcast", {shape}, broadcast);
   add("unsqueeze", {axis}, unsqueeze);
+  add("squeeze", {axis}, squeeze);
+  add("reverse", {axis}, reverse);
+  add("split", {{"parts", Kind::integer, {}, true}, {"part"}, axis}, split);
+  add("diagonal", {}, diagonal);
 }
 
 }  // namespace kerncheck::ops

@@ -1,5 +1,7 @@
 #include "core/ops/quantization.hpp"
 
+#include <algorithm>
+
 #include "core/error.hpp"
 #include "core/ops/families.hpp"
 
@@ -94,8 +96,10 @@ void ops::add_quantization(std::vector<OpDef>& ops) {
                              {"offset", Kind::word, {"after", "before"}},
                              {"ties", Kind::word, {"even", "away", "up"}}});
   ops.push_back(scaling);
-  ops.push_back(
-      {.name = "qmatmul",
+  scaling.name = "fake_quantize";
+  std::ranges::find(scaling.attributes, "to", &AttributeDef::name)->required = true;
+  ops.push_back(scaling);
+  ops.push_back({.name = "qmatmul",
        .min_inputs = 2,
        .max_inputs = 6,
        .attributes = {block},

@@ -87,8 +87,10 @@ class Codes : public Values<N> {
 
 // As (q - z) * s, or as q * s - z * s, which may cancel.
 template <class N>
-Made<N> dequantize(Use<N> use) {
-  return use.each([use, x = Scaled<N>(use)](int64_t i) {
+Made<N> dequantize(Use<N> use, const std::shared_ptr<Values<N>>& codes) {
+  Scaled<N> x(use);
+  if (codes) x.values = {*codes, {}, {}};
+  return use.each([use, x, codes](int64_t i) {
     const Arithmetic& rules = use.rules();
     const Range<N> zero = x.zero(i);
     const Product<N> scale = x.scales.product(x.scale_of.at(i));
@@ -219,7 +221,8 @@ Made<N> make(Use<N> use) {
 template <class N>
 Rules<N> quantization_rules() {
   return {{"quantize", make<N, Codes<N>>},
-          {"dequantize", dequantize<N>},
+          {"dequantize", [](Use<N> use) { return dequantize<N>(use, nullptr); }},
+ {"fake_quantize", [](Use<N> use) { return dequantize<N>(use, std::make_shared<Codes<N>>(use)); }},
           {"e8m0", e8m0<N>},
           {"scale_for", make<N, Scales<N>>},
           {"mx_exponent", mx_exponent<N>}};

@@ -13,6 +13,7 @@ import numpy as np
 from . import files, functions, notation, pairs, wire
 from .arrays import FRAMEWORKS, Array, dtype_name, is_supported, to_numpy
 from .functions import Function
+from .graphs import GRAPH_PACKAGES, Graphs
 from .views import View
 from .wire import Head, Refusal
 
@@ -22,6 +23,7 @@ class Server:
 
     def __init__(self, known: Mapping[str, Function] | None = None):
         self._functions = dict(known or {})
+        self._graphs = Graphs(self.function)
 
     def handle(self, request: bytes) -> bytes:
         head, data = wire.unpack(request)
@@ -30,7 +32,7 @@ class Server:
         except Refusal as error:
             return wire.pack({"error": str(error)})
         except ModuleNotFoundError as error:
-            if error.name not in FRAMEWORKS:
+            if error.name not in (*FRAMEWORKS, *GRAPH_PACKAGES):
                 raise
             return wire.pack({"error": f"{error.name} is not installed", "missing": error.name})
         return reply
@@ -170,6 +172,9 @@ class Server:
             head["strides"],
         )
         return wire.pack({"text": pair.target_file(tries_candidate=not head.get("blindly"))})
+
+    def _graph(self, head: Head, data: memoryview) -> bytes:
+        return self._graphs.handle(head, data)
 
     def _read(self, head: Head, data: memoryview) -> bytes:
         return wire.pack({}, files.read(Path(head["file"])))

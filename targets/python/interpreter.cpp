@@ -1,95 +1,23 @@
 #include "targets/python/interpreter.hpp"
 
-#include <cstring>
-#include <nlohmann/json.hpp>
-
-#include "core/error.hpp"
+#include "targets/python/packet.hpp"
 
 namespace kerncheck::python {
-
-using Json = nlohmann::json;
 
 // For a call that only saves the user a setting, and for one that nothing can stand in for.
 constexpr double kTrialSeconds = 20;
 constexpr double kLongSeconds = 300;
 
-// A line of JSON, and then the bytes of the tensors that it lists.
-struct Interpreter::Packet {
-  Json head;
-  std::string bytes;
-
-  static Packet about(const char* action, const Function& function,
-                      const std::vector<Argument>& arguments = {}) {
-    Packet packet{{{"action", action},
-                   {"function", function.name},
-                   {"folder", function.folder.string()},
-                   {"arrays", function.arrays},
-                   {"device", function.device},
-                   {"args", Json::array()}}};
-    for (const Argument& argument : arguments) {
-      Json& item = packet.head["args"].emplace_back();
-      if (const auto* tensor = std::get_if<TensorArgument>(&argument)) {
-        item = packet.add(tensor->slice->tensor);
-        item.update({{"name", tensor->name},
-                     {"start", tensor->slice->layout.start},
-                     {"strides", tensor->slice->layout.strides},
-                     {"may_change", tensor->may_change}});
-      } else if (const auto* real = std::get_if<double>(&argument)) {
-        item = fmt::format("{}", *real);  // JSON has no infinity.
-      } else {
-        item = std::get<int64_t>(argument);
-      }
-    }
-    return packet;
-  }
-
-  Json add(const Tensor& tensor) {
-    const size_t at = bytes.size();
-    bytes.append(tensor.bytes.begin(), tensor.bytes.end());
-    return {{"dtype", info(tensor.dtype).name},
-            {"shape", tensor.shape},
-            {"at", at},
-            {"size", tensor.bytes.size()}};
-  }
-
-  [[nodiscard]] Outputs tensors() const {
-    Outputs result;
-    const Json listed = head.value("tensors", Json::object());
-    for (const auto& [name, item] : listed.items()) {
-      const std::string_view own = std::string_view(bytes).substr(item.at("at"), item.at("size"));
-      result[name] = {parse_dtype(item.at("dtype").get<std::string>()),
-                      item.at("shape"),
-                      {own.begin(), own.end()}};
-    }
-    return result;
-  }
-
-  [[nodiscard]] Site site() const { return {head.value("file", ""), head.value("line", 0)}; }
-
-  [[nodiscard]] std::optional<Defect> defect() const {
-    if (!head.contains("defect")) return std::nullopt;
-    return Defect{head.at("defect"), head.at("summary"), site(), head.value("tensor", "")};
-  }
-
-  // For a request that only a mistake in the user's files can keep from ending.
-  const Json& sound(const std::string& what) const {
-    if (const auto stop = defect()) throw InputError("{}: {}", what, stop->summary);
-    return head;
-  }
-};
-
-Interpreter::Packet Interpreter::ask(const Packet& request, const std::string& where) {
+Packet Interpreter::ask(const Packet& request, const std::string& where) {
   if (!link_) link_ = start_worker(executable_);
   std::string text = link_(request.head.dump(-1, ' ', false, Json::error_handler_t::replace) +
                            '\n' + request.bytes);
   const size_t end = text.find('\n');
   Packet reply{Json::parse(text.substr(0, end))};
   reply.bytes = std::move(text.erase(0, end + 1));
-  if (reply.head.contains("missing") && !request.head.contains("installed") &&
+  if (reply.head.contains("missing") && installed_.insert(reply.head.at("missing")).second &&
       install_framework(executable_, reply.head.at("missing"))) {
-    Packet again = request;
-    again.head["installed"] = true;
-    return ask(again, where);
+    return ask(request, where);
   }
   if (reply.head.contains("error")) {
     throw InputError("{}{}{}", where, where.empty() ? "" : ": ",

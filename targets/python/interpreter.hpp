@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -49,6 +50,8 @@ struct Pair {
   std::vector<std::string> dims;  ///< "n=1..64"
 };
 
+struct Packet;
+
 /// The C++ side of the conversation with Python. Each call throws InputError for a mistake in what
 /// the user named, and Unsupported if the worker cannot go on.
 class Interpreter {
@@ -85,12 +88,13 @@ class Interpreter {
   Outputs read_arrays(const std::filesystem::path& file);
   void write_arrays(const std::filesystem::path& file, const Outputs& arrays);
 
- private:
-  struct Packet;
+  /// For requests that have a home of their own, as those about graphs do.
   Packet ask(const Packet& request, const std::string& where = "");
 
+ private:
   std::string executable_;
   Link link_;
+  std::set<std::string> installed_;
 };
 
 }  // namespace kerncheck::python

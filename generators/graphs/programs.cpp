@@ -1,0 +1,94 @@
+#include "generators/graphs/programs.hpp"
+
+#include <algorithm>
+
+#include "core/error.hpp"
+#include "core/ops.hpp"
+#include "generators/graphs/recipes.hpp"
+
+namespace kerncheck {
+namespace {
+
+using Family = Repertoire::Family;
+using Size = Draft::Size;
+
+constexpr int kAttemptsPerOp = 12;
+constexpr int kMaxDrafts = 1000;
+
+// Tags and scales come from the few ops that are no movement, and so those must be common.
+double emphasis(const Repertoire& repertoire, const Step& operand, const Recipe& recipe) {
+  const OpDef& op = find_op(recipe.op);
+  if (repertoire.family == Family::values || op.only_moves() || op.selects || op.converts) return 1;
+  if (repertoire.family == Family::qdq) return op.role(1) == Role::scale ? 6 : 1;
+  return operand.is_leaf() && operand.leaf == Step::Leaf::input ? 8 / recipe.weight : 0.5;
+}
+
+void add_op(Draft& draft, const Repertoire& repertoire, const Steering& steering, Size size) {
+  const bool branches = draft.random.one_in(size == Size::tall ? 8 : 3);
+  const size_t x =
+      branches ? draft.values[draft.random.below(std::ssize(draft.values))] : draft.values.back();
+  const Step operand = draft[x];
+  std::vector<const Recipe*> recipes;
+  std::vector<double> weights;
+  for (const Recipe& recipe : all_recipes()) {
+    const auto spellings = repertoire.spellings.find(recipe.op);
+    if (spellings == repertoire.spellings.end() || !recipe.suits(operand.dtype)) continue;
+    const bool has_untried = std::ranges::any_of(spellings->second, [&](const std::string& name) {
+      return !steering.has_tried(features::spelled(recipe.op, name));
+    });
+    recipes.push_back(&recipe);
+    weights.push_back(size == Size::tall
+                          ? recipe.tall_weight
+                          : recipe.weight * emphasis(repertoire, operand, recipe) *
+                                (has_untried ? 2 : 1) *
+                                steering.appeal(features::pair(operand, recipe.op)));
+  }
+  require(!recipes.empty());
+  const Recipe& recipe = *recipes[weighted(weights, draft.random)];
+  recipe.apply(draft, recipe.op, x);
+}
+
+// What nothing reads is returned, and now and then something else.
+void choose_outputs(Program& program, Random& random) {
+  std::vector<bool> read(program.steps.size());
+  for (size_t i = program.steps.size(); i-- > 0;) {
+    Step& step = program.steps[i];
+    step.returned = !step.is_leaf() && (!read[i] || random.one_in(8));
+    for (const size_t input : step.inputs) read[input] = true;
+  }
+  program.prune();
+}
+
+}  // namespace
+
+Program draw_program(const Repertoire& repertoire, const Speller& speller, const Steering& steering,
+                     Random& random) {
+  std::vector<double> weights;
+  weights.reserve(repertoire.modes.size());
+  for (const auto& mode : repertoire.modes) weights.push_back(mode.weight);
+  const Repertoire::Mode& mode = repertoire.modes[weighted(weights, random)];
+  const auto size = static_cast<Size>(
+      repertoire.family == Family::values ? weighted({12, 3, mode.fuses ? 5.0 : 1.0}, random) : 0);
+  for (int drafts = 0; drafts < kMaxDrafts; ++drafts) {
+    Draft draft(repertoire, speller, steering, random, size);
+    int64_t wanted = size == Size::tall ? draft.between(2, 4) : draft.between(1, repertoire.most_ops);
+    for (int64_t attempts = kAttemptsPerOp * wanted; wanted > 0 && attempts > 0; --attempts) {
+      const size_t before = draft.program.steps.size();
+      try {
+        if (before == 0) draft.start();
+        add_op(draft, repertoire, steering, size);
+        --wanted;
+      } catch (const Misfit&) {
+        draft.truncate(before);
+      }
+    }
+    if (draft.program.steps.empty()) continue;
+    choose_outputs(draft.program, random);
+    draft.program.mode = mode.name;
+    draft.program.stepwise = !mode.fuses;
+    return std::move(draft.program);
+  }
+  throw Unsupported("the target has a spelling for none of the graphs that were drawn");
+}
+
+}  // namespace kerncheck

@@ -1,0 +1,59 @@
+"""Turns the core's graphs into framework calls, and the results back. Each adapter writes a graph
+as source text, which both runs here and goes into the script for a finding."""
+
+import importlib
+from collections.abc import Callable
+
+from .. import wire
+from ..functions import Function
+from ..wire import Head, Refusal
+from .adapter import Adapter
+from .program import Program
+
+GRAPH_PACKAGES = ("flax", "qwix", "onnx", "onnxruntime")
+
+# Each is imported only when it is used.
+_ADAPTERS = {
+    "jax": ("jax_values", "Jax"),
+    "torch": ("torch_values", "Torch"),
+    "torch-compile": ("torch_values", "TorchCompile"),
+    "onnxruntime": ("onnx_values", "OnnxRuntime"),
+    "onnxruntime-qdq": ("onnx_values", "Qdq"),
+    "qwix": ("qwix_tags", "Qwix"),
+    "": ("propagator", "Propagator"),
+}
+
+
+class Graphs:
+    def __init__(self, load: Callable[[str, str], Function]):
+        self._load = load
+        self._adapters: dict[tuple[str, str], Adapter] = {}
+
+    def _adapter(self, head: Head) -> Adapter:
+        key = head["target"], head["function"]
+        if key not in self._adapters:
+            module, name = _ADAPTERS[head["target"]]
+            kind = getattr(importlib.import_module(f".{module}", __name__), name)
+            own = (self._load(key[1], head["folder"]), key[1], head["arrays"]) if key[1] else ()
+            self._adapters[key] = kind(*own)
+        return self._adapters[key]
+
+    def handle(self, head: Head, data: memoryview) -> bytes:
+        adapter, task = self._adapter(head), head["task"]
+        if task == "describe":
+            return wire.pack(adapter.describe())
+        if task == "confirm":
+            shows, printed = adapter.confirm(head["text"])
+            return wire.pack({"shows": shows, "printed": printed})
+        program = Program(head, data)
+        try:
+            if task == "spell":
+                found = adapter.spell(program.steps[-1], probes="blindly" not in head)
+                return wire.pack({"spellings": found})
+            if task == "run":
+                return adapter.run(program)
+            text = adapter.script(program, head["evidence"], data)
+            return wire.pack({"text": text, "listing": adapter.lines(program)})
+        except (AttributeError, LookupError) as error:
+            # It must not pass for the framework's crash. An edited finding can lack an option.
+            raise Refusal(f"cannot write this graph: {error!r}") from error

@@ -1,0 +1,146 @@
+"""Runs a graph for its values. It is compiled once for all of its inputs."""
+
+import re
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from .. import wire
+from ..arrays import Array, numpy_dtype, to_numpy
+from ..wire import Head
+from . import literals
+from .adapter import Adapter, Namespace, refusal, verdict
+from .program import Program, Step, names, write
+
+
+class ValueAdapter(Adapter):
+    inputs_per_graph = 8
+    no_kernel = ""  # Matches the error for a dtype that an op is not built for.
+
+    def __init__(self) -> None:
+        self._built: tuple[object, Namespace] = (None, {})
+        self._kernels: dict[tuple[str, ...], bool] = {}
+
+    @abstractmethod
+    def prelude(self, program: Program | None) -> str:
+        """Imports and settings; with no program, those for running one op plainly."""
+
+    @abstractmethod
+    def compiler(self, mode: str) -> str:
+        """What makes a function of a function, or nothing where ops run at once."""
+
+    @abstractmethod
+    def tensor(self, step: Step, values: Array) -> Any: ...
+
+    @abstractmethod
+    def literal(self, step: Step, values: Array) -> str:
+        """Statements that make the same."""
+
+    def before_build(self) -> None:
+        """Drops what earlier graphs have left behind."""
+
+    def remarks(self, program: Program, namespace: Namespace) -> Head:
+        return {}
+
+    def spell(self, step: Step, probes: bool) -> list[str]:
+        found = super().spell(step, probes)
+        return (
+            [n for n in found if self._has_kernel(step, n)] if probes and self.no_kernel else found
+        )
+
+    def _has_kernel(self, step: Step, spelling: str) -> bool:
+        text = write(self.spellings[step.op][spelling], step)
+        key = (*re.findall(r"[A-Za-z_]{2,}", text), *(x.dtype for x in (step, *step.inputs)))
+        # An op on nothing may return before it looks for its kernel.
+        if key not in self._kernels and all(x.elements for x in (step, *step.inputs)):
+            ones = {
+                str(x): self.tensor(x, np.ones(x.shape, numpy_dtype(x.dtype))) for x in step.inputs
+            }
+            wrap = self.compiler(self.modes[0]["name"]) if self.probes_compiled else ""
+            call = f"{wrap}(lambda {', '.join(ones)}: [{text}])({', '.join(ones)})"
+            try:
+                exec(f"{self.prelude(None)}\n{call}", ones)
+                self._kernels[key] = True
+            except Exception as error:
+                self._kernels[key] = not re.search(self.no_kernel, str(error))
+        return self._kernels.get(key, True)
+
+    probes_compiled = False
+
+    def _function(self, program: Program) -> str:
+        """Defines `f`, which takes the inputs and returns a list of the results."""
+        wrap, body, steps = self.compiler(program.mode), self.lines(program), []
+        if wrap and program.stepwise and len(program.ops) > 1:
+            body = []
+            for step in program.ops:
+                given = names([x for x in step.inputs if x.leaf != "constant"])
+                steps.append(f"make_{step} = {wrap}(lambda {given}: [{self.expression(step)}])\n")
+                body.append(f"[{step}] = make_{step}({given})")
+            wrap = ""
+        lines = [
+            f"def f({names(program.leaves('input'))}):",
+            *body,
+            f"return [{names(program.results)}]",
+        ]
+        return "".join(steps) + (f"@{wrap}\n" if wrap else "") + "\n    ".join(lines)
+
+    def run(self, program: Program) -> bytes:
+        source = "\n".join([self.prelude(program), *self.helpers(program), self._function(program)])
+        constants, inputs = program.leaves("constant"), program.leaves("input")
+        key = (
+            source,
+            [(c.dtype, c.shape, _values(c).tobytes()) for c in constants],
+            [(x.dtype, x.shape, x.layout[1]) for x in inputs],
+        )
+        try:
+            if key != self._built[0]:
+                self._built = None, {}
+                self.before_build()
+                namespace: Namespace = {}
+                exec(source, namespace)
+                namespace |= {str(c): self.tensor(c, _values(c)) for c in constants}
+                self._built = key, namespace
+            namespace = self._built[1]
+            results = self.call(namespace, [self.tensor(x, _values(x)) for x in inputs])
+            outputs = {str(s): to_numpy(r) for s, r in zip(program.results, results, strict=True)}
+        except Exception as error:
+            return refusal(error)
+        return wire.pack(self.remarks(program, namespace), outputs)
+
+    def call(self, namespace: Namespace, inputs: list[Any]) -> Any:
+        return namespace["f"](*inputs)
+
+    def demonstration(self, program: Program, evidence: Head, data: memoryview) -> list[str]:
+        leaves = "\n".join(self.literal(x, _values(x)) for x in program.steps if x.leaf)
+        call = f"f({names(program.leaves('input'))})"
+        start = [self.prelude(program), *self.helpers(program), leaves, self._function(program)]
+        if evidence["kind"] == "crash":
+            return [*start, f"print({call})"]
+        step = program.steps[evidence["step"]]
+        result = f"{call}[{program.results.index(step)}]"
+        if evidence["kind"] == "wrong-shape":
+            wanted = repr((step.type, step.shape))
+            found = f'y = {result}\ngot = (str(y.dtype).split(".")[-1], tuple(y.shape))'
+            return [*start, f"{found}\n{verdict(wanted, 'got', f'got != {wanted}')}"]
+        got = f"got = {result}{literals.place(step.shape, evidence['position'])}.item()"
+        return [*start, f"{got}\n{_check(evidence, data)}"]
+
+
+def _values(leaf: Step) -> Array:
+    assert leaf.values is not None
+    return leaf.values
+
+
+def _check(evidence: Head, data: memoryview) -> str:
+    if (wrong := wire.contents(evidence["wrong"], data)) is not None:
+        seen = repr(str(wrong.item()))
+        return verdict(f"'anything but', {seen}", "got", f"str(got) == {seen}")
+    low, high = (literals.number(np.float64(evidence[end])) for end in ("low", "high"))
+    if low == "np.nan":
+        return verdict("np.nan", "got", "got == got")
+    expected = low if low == high else f"{low}, 'to', {high}"
+    holds = f"got == {low}" if low == high else f"{low} <= got <= {high}"
+    if evidence["nan"]:
+        expected, holds = f"{expected}, 'or nan'", f"{holds} or got != got"
+    return verdict(expected, "got", f"not ({holds})")
