@@ -59,6 +59,8 @@ struct Repertoire {
   std::vector<Mode> modes;   ///< The plainest comes first.
   std::vector<TagDef> tags;  ///< Those whose loss is easiest to see come first.
   bool has_strides = false;
+  /// How often a compiled graph has one long axis, against 15 for all others.
+  double tall_weight = 3;
   int64_t most_ops = 8;
   int64_t inputs_per_graph = 1;
   int64_t builds_per_shrink = 300;

@@ -21,6 +21,7 @@ constexpr double kWorkPerInput = 4000;
 constexpr double kMpfrFactor = 20;
 // A tag's loss may have no effect in one graph, and have one in the next.
 constexpr int kMaxUnconfirmed = 3;
+constexpr int64_t kCasesPerOpenOne = 25;
 constexpr size_t kMaxReasons = 200;
 
 int64_t inputs_for(const Program& program, const Repertoire& repertoire) {
@@ -99,8 +100,10 @@ class GraphSearch {
       const bool is_stuck = examination.outputs.empty();
       if (is_stuck || (!examination.faults.empty() && !test.program.stepwise)) break;
     }
-    // Running step by step takes a compile for each step, which a few cases are not worth.
-    const bool is_worthwhile = 10 * std::ssize(wide) > inputs;
+    // Running step by step takes a compile for each step. A graph that mostly had narrow intervals
+    // is not worth that, so long as few cases stay open.
+    const bool is_worthwhile = 3 * std::ssize(wide) > inputs ||
+        kCasesPerOpenOne * coverage_.inconclusive_cases() > result_.coverage.cases;
     for (auto& [apart, doubt] : wide) {
       if (is_worthwhile && !interrupted()) {
         apart.program.stepwise = true;

@@ -71,8 +71,9 @@ void normalise(Draft& d, Op op, size_t x) {
 void matmul(Draft& d, Op op, size_t x) {
   const Shape own = d[x].shape;
   require(!own.empty());
-  const bool is_left = d.random.one_in(2);
   const int64_t outer = std::min<int64_t>(std::ssize(own), 2);
+  // The bounds on a long sum are wide, so the shorter axis is summed more often.
+  const bool is_left = d.random.one_in(3) ? d.random.one_in(2) : own.back() <= own.end()[-outer];
   const int64_t inner = is_left ? own.back() : own.end()[-outer];
   Shape other{inner};
   if (!d.random.one_in(8)) {
@@ -176,7 +177,7 @@ void add_arithmetic_recipes(std::vector<Recipe>& recipes) {
   add({"sort", "argsort", "topk", "argtopk"}, by_row, numbers, 1);
   add({"softmax", "log_softmax"}, by_row, floats, 1.5, 1);
   add({"layernorm", "rmsnorm"}, normalise, floats, 1.5, 1);
-  add({"matmul"}, matmul, numbers, 5, 40);
+  add({"matmul"}, matmul, numbers, 5, 70);
   add({"conv"}, conv, floats, 6, 4);
   add({"attention"}, attention, floats, 2);
   add({"quantize", "fake_quantize"}, quantization, floats, 2.5, 1);

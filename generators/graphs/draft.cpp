@@ -97,11 +97,11 @@ size_t Draft::setting(const Shape& shape, DType dtype) {
 
 size_t Draft::start() {
   if (size_ == Size::tall) {
-    Shape shape(weighted({0, 1, 7, 2}, random));
+    Shape shape(weighted({0, 1, 8, 1.5}, random));
     for (int64_t& size : shape) size = extent();
     shape[random.below(std::ssize(shape))] =
-        (int64_t{1} << one_of({10, 12, 13, 14, 15, 15, 16})) + one_of({1, 1, 1, 1, 0, -1});
-    return data(shape, dtype(), false);
+        (int64_t{1} << one_of({10, 12, 13, 14, 15, 15, 15, 16})) + one_of({1, 1, 1, 1, 1, 1, 0, -1});
+    return fresh(shape, dtype(), false);
   }
   Shape shape(weighted({3, 14, 36, 23, 12, 5, 3, 2, 2}, random), 1);
   const int64_t first = random.below(std::ssize(shape) + 1);
@@ -122,15 +122,18 @@ size_t Draft::partner(const Shape& shape, DType dtype) {
   if (shape.size() == 1 && info(dtype).bits >= 32 && repertoire_.spellings.contains("arange") &&
       random.one_in(8))
     return add("arange", {}, {{"stop", shape[0]}}, dtype);
-  if (shape.size() < 2 || !random.one_in(size_ == Size::tall ? 3 : 8))
-    return data(shape, dtype, true);
-  // Weights are often stored transposed, and compilers fold that into what reads them.
+  return fresh(shape, dtype, true);
+}
+
+// Matrices are often stored transposed, and compilers fold that into what reads them.
+size_t Draft::fresh(const Shape& shape, DType dtype, bool may_be_constant) {
+  if (shape.size() < 2 || !random.one_in(size_ == Size::tall ? 2 : 8)) return data(shape, dtype, may_be_constant);
   std::vector<int64_t> order(shape.size());
   std::iota(order.begin(), order.end(), 0);
   Shape stored = shape;
   std::swap(order.end()[-1], order.end()[-2]);
   std::swap(stored.end()[-1], stored.end()[-2]);
-  return add("transpose", {data(stored, dtype, true)}, {{"perm", order}});
+  return add("transpose", {data(stored, dtype, may_be_constant)}, {{"perm", order}});
 }
 
 void Draft::spell(Step& step) {

@@ -62,6 +62,7 @@ class Draft {
  private:
   size_t leaf(const Shape& shape, DType dtype, Step::Leaf kind);
   size_t data(const Shape& shape, DType dtype, bool may_be_constant);
+  size_t fresh(const Shape& shape, DType dtype, bool may_be_constant);
   void spell(Step& step);
 
   const Repertoire& repertoire_;

@@ -202,7 +202,7 @@ void add_movement_recipes(std::vector<Recipe>& recipes) {
   add({"reverse", "squeeze"}, along);
   add({"unsqueeze"}, unsqueeze);
   add({"reshape"}, reshape, 3, 2);
-  add({"transpose"}, transpose, 3, 15);
+  add({"transpose"}, transpose, 3, 3);
   add({"broadcast"}, broadcast);
   add({"slice"}, slice, 3, 2);
   add({"split"}, split, 4);

@@ -23,6 +23,13 @@ double emphasis(const Repertoire& repertoire, const Step& operand, const Recipe&
   return operand.is_leaf() && operand.leaf == Step::Leaf::input ? 8 / recipe.weight : 0.5;
 }
 
+// After a product comes what compilers fuse into it: elementwise ops, and reductions.
+double tall_weight(const Program& program, size_t operand, const Recipe& recipe) {
+  const auto multiplies = [](std::string_view op) { return !op.empty() && find_op(op).multiplications; };
+  const bool has_product = std::ranges::any_of(program.behind(operand), [&](size_t step) { return multiplies(program.steps[step].op); });
+  return recipe.tall_weight / (has_product && multiplies(recipe.op) ? 20 : 1);
+}
+
 void add_op(Draft& draft, const Repertoire& repertoire, const Steering& steering, Size size) {
   const bool branches = draft.random.one_in(size == Size::tall ? 8 : 3);
   const size_t x =
@@ -37,9 +44,7 @@ void add_op(Draft& draft, const Repertoire& repertoire, const Steering& steering
       return !steering.has_tried(features::spelled(recipe.op, name));
     });
     recipes.push_back(&recipe);
-    weights.push_back(size == Size::tall
-                          ? recipe.tall_weight
-                          : recipe.weight * emphasis(repertoire, operand, recipe) *
+    weights.push_back(size == Size::tall ? tall_weight(draft.program, x, recipe) : recipe.weight * emphasis(repertoire, operand, recipe) *
                                 (has_untried ? 2 : 1) *
                                 steering.appeal(features::pair(operand, recipe.op)));
   }
@@ -68,7 +73,7 @@ Program draw_program(const Repertoire& repertoire, const Speller& speller, const
   for (const auto& mode : repertoire.modes) weights.push_back(mode.weight);
   const Repertoire::Mode& mode = repertoire.modes[weighted(weights, random)];
   const auto size = static_cast<Size>(
-      repertoire.family == Family::values ? weighted({12, 3, mode.fuses ? 5.0 : 1.0}, random) : 0);
+      repertoire.family == Family::values ? weighted({12, 3, mode.fuses ? repertoire.tall_weight : 1}, random) : 0);
   for (int drafts = 0; drafts < kMaxDrafts; ++drafts) {
     Draft draft(repertoire, speller, steering, random, size);
     int64_t wanted = size == Size::tall ? draft.between(2, 4) : draft.between(1, repertoire.most_ops);

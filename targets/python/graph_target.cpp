@@ -30,6 +30,7 @@ static void from_json(const nlohmann::json& json, Repertoire& repertoire) {
   json.at("modes").get_to(repertoire.modes);
   json.at("tags").get_to(repertoire.tags);
   json.at("has_strides").get_to(repertoire.has_strides);
+  json.at("tall_weight").get_to(repertoire.tall_weight);
   json.at("most_ops").get_to(repertoire.most_ops);
   json.at("inputs_per_graph").get_to(repertoire.inputs_per_graph);
   json.at("builds_per_shrink").get_to(repertoire.builds_per_shrink);

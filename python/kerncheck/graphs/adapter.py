@@ -46,6 +46,7 @@ class Adapter(ABC):
     # By name: the source of `under_NAME(function, *arguments)`.
     contexts: ClassVar[dict[str, str]] = {}
     has_strides = False
+    tall_weight = 3
     most_ops = 8
     inputs_per_graph = 1
     builds_per_shrink = 300
@@ -53,7 +54,8 @@ class Adapter(ABC):
     def describe(self) -> Head:
         for package in self.packages:
             importlib.import_module(package)
-        settings = "family modes tags has_strides most_ops inputs_per_graph builds_per_shrink"
+        settings = "family modes tags has_strides tall_weight most_ops"
+        settings += " inputs_per_graph builds_per_shrink"
         return {name: getattr(self, name) for name in settings.split()} | {
             "versions": self.versions(),
             "spellings": {op: list(ways) for op, ways in self.spellings.items()},

@@ -22,6 +22,7 @@ class Jax(ValueAdapter):
     dtypes = "f32 f64 f16 bf16 f8e4m3fn f8e5m2 f4e2m1 i64 i32 i16 i8 i4 u64 u32 u16 u8 u4 bool"
     modes = [mode("eager"), mode("jit", 5, fuses=True)]
     contexts = CONTEXTS
+    tall_weight = 30  # These are short, and so take a fraction of the time to compile.
     _builds = 0
 
     def prelude(self, program: Program | None) -> str:

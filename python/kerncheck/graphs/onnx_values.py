@@ -80,6 +80,12 @@ class OnnxRuntime(ValueAdapter):
     def compiler(self, mode: str) -> str:
         return "session"
 
+    def call(self, namespace: Namespace, inputs: list[Any]) -> Any:
+        if not namespace["nodes"]:
+            # Idle threads would take a core from the oracle.
+            namespace["options"].add_session_config_entry("session.intra_op.allow_spinning", "0")
+        return super().call(namespace, inputs)
+
     def tensor(self, step: Step, values: Array) -> Any:
         return values.copy()
 
