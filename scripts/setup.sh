@@ -62,10 +62,24 @@ set_up() {
   export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 }
 
-# What the tests try kerncheck on.
+# install_release PACKAGE VERSION: into .venv/releases/PACKAGE-VERSION, an environment that takes
+# all else from .venv.
+install_release() {
+  local folder=$root/.venv/releases/$1-$2
+  [[ -e $(site_packages "$folder")/$1 ]] && return
+  echo "kerncheck: installing Python packages: $1==$2" >&2
+  quietly /usr/bin/python3 -m venv --without-pip "$folder"
+  site_packages "$root/.venv" >"$(site_packages "$folder")/rest.pth"
+  quietly "$root/.venv/bin/python" -m pip install --no-deps --target "$(site_packages "$folder")" "$1==$2"
+}
+
+# What the tests try kerncheck on. Each old release has a known bug.
 install_subjects() {
   install_debian libopenblas0-serial
-  install_python jax onnx torch
+  install_python jax onnx onnxruntime qwix torch
+  install_release qwix 0.1.5
+  install_release qwix 0.1.8
+  install_release onnxruntime 1.24.2
 }
 
 # build PRESET [TARGET...]

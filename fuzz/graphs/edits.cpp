@@ -109,10 +109,10 @@ void drop_axis(Case& test, int64_t from_end, std::optional<size_t> only) {
 
 void change_dtype(Case& test, DType from, DType to) {
   for (Step& step : test.program.steps) {
-    if (step.dtype != from) continue;
-    step.dtype = to;
     if (auto* name = option<std::string>(step, "to"); name && *name == info(from).name)
       *name = info(to).name;
+    if (step.dtype != from) continue;
+    step.dtype = to;
     if (!step.is_leaf()) continue;
     Tensor& tensor = test.tensors.at(step.name).tensor;
     const Tensor old = std::exchange(tensor, Tensor::zeros(to, tensor.shape));

@@ -27,11 +27,8 @@ void run_saved(GraphExaminer& examiner, const Finding& saved, bool shrinks, Targ
     result.notes.push_back("the saved finding was " + saved.defect.signature());
   }
   GraphShrinker shrinker(examiner, test, *fault, 10);
-  if (shrinks) {
-    shrinker.remove_steps();
-    shrinker.finish();
-  }
-  result.findings.push_back(examiner.confirm(shrinker.test(), shrinker.fault()));
+  if (shrinks) shrinker.remove_steps();
+  result.findings.push_back(shrinks ? shrinker.finish() : examiner.confirm(test, *fault));
 }
 
 }  // namespace

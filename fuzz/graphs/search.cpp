@@ -126,10 +126,11 @@ class GraphSearch {
       }
       GraphShrinker shrinker(examiner_, test, fault);
       shrinker.remove_steps();
-      if (!known_.contains(shrinker.fault().defect.signature())) shrinker.finish();
       steer_around(shrinker.test().program, shrinker.fault());
+      mark_untrue(shrinker.test().program, shrinker.fault());
+      shrinker.generalise();
       try {
-        keep(shrinker.test(), shrinker.fault());
+        if (!known_.contains(shrinker.fault().defect.signature())) keep(shrinker.finish());
         known_.insert(signature);
       } catch (const Unsupported& reason) {
         unconfirmed_[signature] = {unconfirmed_[signature].first + 1, reason.what()};
@@ -137,12 +138,15 @@ class GraphSearch {
     }
   }
 
-  void keep(const Case& test, const Fault& fault) {
-    if (known_.contains(fault.defect.signature())) return;
-    listener_.on_finding(result_.findings.emplace_back(examiner_.confirm(test, fault)));
-    known_.insert(fault.defect.signature());
+  void keep(Finding finding) {
+    if (known_.insert(finding.defect.signature()).second)
+      listener_.on_finding(result_.findings.emplace_back(std::move(finding)));
+  }
+
+  // Where tags are judged by values, only shrinking tells which movement is at fault.
+  void mark_untrue(const Program& program, const Fault& fault) {
     if (repertoire_.family != Family::qdq || fault.evidence.tag.empty()) return;
-    for (const Step& step : test.program.steps) {
+    for (const Step& step : program.steps) {
       if (coverage_.table.contains(step.op))
         coverage_.table[step.op][fault.evidence.tag].untrue.insert(step.op);
     }

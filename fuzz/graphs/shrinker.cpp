@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/error.hpp"
 #include "core/ops.hpp"
 #include "fuzz/interrupt.hpp"
 #include "fuzz/shrink.hpp"
@@ -104,6 +105,24 @@ void GraphShrinker::remove_steps() {
     attempt([&](Case& test) { test.program.steps[step].context.clear(); });
 }
 
+void GraphShrinker::generalise() {
+  for (size_t step = 0; step < steps().size(); ++step) {
+    const Step old = steps()[step];
+    if (old.is_leaf() || old.op == "reshape" || !find_op(old.op).only_moves()) continue;
+    const bool by_tags = examiner_.repertoire().family == Family::tags;
+    if (by_tags ? old.context.empty() : best_.program.stepwise) continue;
+    for (const size_t input : std::set(old.inputs.begin(), old.inputs.end())) {
+      const auto replace = [&](Case& test) {
+        Step& own = test.program.steps[step];
+        own.op = "reshape";
+        own.inputs = {input};
+        own.options = {{"shape", old.shape}};
+      };
+      if (steps()[input].dtype == old.dtype && attempt(replace)) break;
+    }
+  }
+}
+
 void GraphShrinker::lower_extent(int64_t extent, const AxisFilter& filter) {
   const auto shrinks_to = [&](int64_t size) {
     const auto change = [&](Case& test) { change_extents(test.program, extent, size, filter); };
@@ -177,11 +196,12 @@ void GraphShrinker::simplify_options(size_t step) {
 }
 
 void GraphShrinker::simplify_types() {
-  std::set<DType> halves;
+  std::set<DType> floats;
   for (const Step& step : steps()) {
-    if (info(step.dtype).format && info(step.dtype).bits >= 16) halves.insert(step.dtype);
+    if (info(step.dtype).format && info(step.dtype).bits >= 16) floats.insert(step.dtype);
   }
-  for (const DType dtype : halves) attempt([&](Case& test) { change_dtype(test, dtype, DType::f32); });
+  attempt([](Case& test) { change_dtype(test, DType::i16, DType::i8); });
+  for (const DType dtype : floats) attempt([&](Case& test) { change_dtype(test, dtype, DType::f32); });
   const Repertoire::Mode& plainest = examiner_.repertoire().modes[0];
   attempt([&](Case& test) {
     test.program.mode = plainest.name;
@@ -198,7 +218,7 @@ void GraphShrinker::simplify_values() {
          static_cast<double>(effort_) * kShrinkEffort / 2);
 }
 
-void GraphShrinker::finish() {
+Finding GraphShrinker::finish() {
   for (Program before; before != best_.program && builds_ > 0 && !interrupted();) {
     before = best_.program;
     simplify_types();
@@ -210,11 +230,19 @@ void GraphShrinker::finish() {
       if (remove_step(step)) step = steps().size();
     }
   }
-  simplify_values();
-  builds_ = 1;
   Case tidy = best_;
   rename(tidy);
+  builds_ = std::max<int64_t>(builds_, 0) + 1;
   holds_for(tidy);
+  const std::pair lively(best_, fault_);
+  simplify_values();
+  try {
+    return examiner_.confirm(best_, fault_);
+  } catch (const Unsupported&) {
+    // A read of stray memory may well give zeros in a new process, and zeros are what is left now.
+    if (lively.first == best_) throw;
+    return examiner_.confirm(lively.first, lively.second);
+  }
 }
 
 }  // namespace kerncheck

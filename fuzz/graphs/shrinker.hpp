@@ -15,8 +15,11 @@ class GraphShrinker {
 
   /// Enough to tell which ops are at fault.
   void remove_steps();
-  /// Shapes, options, spellings, dtypes, layouts and values as well.
-  void finish();
+  /// Tries a reshape in place of other movement, so that a fault of all movement is one finding.
+  void generalise();
+  /// Shrinks shapes, options, spellings, dtypes, layouts and values as well, and confirms the
+  /// result. Throws Unsupported if its script does not show it.
+  Finding finish();
 
   [[nodiscard]] const Case& test() const { return best_; }
   [[nodiscard]] const Fault& fault() const { return fault_; }

@@ -13,7 +13,7 @@ import numpy as np
 from . import files, functions, notation, pairs, wire
 from .arrays import FRAMEWORKS, Array, dtype_name, is_supported, to_numpy
 from .functions import Function
-from .graphs import GRAPH_PACKAGES, Graphs
+from .graphs import INSTALLED_ON_USE, Graphs
 from .views import View
 from .wire import Head, Refusal
 
@@ -32,7 +32,7 @@ class Server:
         except Refusal as error:
             return wire.pack({"error": str(error)})
         except ModuleNotFoundError as error:
-            if error.name not in (*FRAMEWORKS, *GRAPH_PACKAGES):
+            if error.name not in INSTALLED_ON_USE:
                 raise
             return wire.pack({"error": f"{error.name} is not installed", "missing": error.name})
         return reply

@@ -154,5 +154,18 @@ TEST(Standard, AllowsWhatHonestKernelsDoAtTheEndsOfTheFormat) {
   EXPECT_NE(unary("fmod(x, 0.125)", {3e38}, {NAN}), "ok");
 }
 
+TEST(Indexing, TakesStrayIndicesAsItsModeSays) {
+  const auto gives = [](const std::string& expression, const std::vector<double>& index, const std::vector<double>& y) {
+    return verdict_on("y = " + expression, {{"x", row_of({10, 20, 30})}, {"i", row_of(index, DType::i32)}, {"y", row_of(y)}});
+  };
+  EXPECT_EQ(gives("gather(x, i, mode='clip')", {-1, 7}, {10, 30}), "ok");
+  EXPECT_EQ(gives("gather(x, i, mode='wrap')", {-4, 7}, {30, 20}), "ok");
+  EXPECT_EQ(gives("gather(x, i, 5, mode='fill')", {-1, 3, -4}, {30, 5, 5}), "ok");
+  EXPECT_THAT(gives("gather(x, i, mode='clip')", {-1}, {30}), testing::HasSubstr("must be 10"));
+  EXPECT_EQ(gives("dynamic_slice(x, squeeze(i), size=2)", {2}, {20, 30}), "ok");
+  EXPECT_EQ(gives("dynamic_update(x, squeeze(i), x[:2])", {2}, {10, 10, 20}), "ok");
+  EXPECT_THAT(gives("dynamic_update(x, squeeze(i), x[:2])", {2}, {10, 20, 10}), testing::HasSubstr("must be 10"));
+}
+
 }  // namespace
 }  // namespace kerncheck

@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -9,6 +10,14 @@ import pytest
 BINARY = os.environ.get(
     "KERNCHECK_BINARY", Path(__file__).parents[2] / "build/release/bin/kerncheck"
 )
+
+
+ROOT = Path(__file__).parents[2]
+
+
+def release(name):
+    """The Python of an old release's environment, which has no kerncheck."""
+    return str(ROOT / ".venv/releases" / name / "bin/python")
 
 
 class Cli:
@@ -36,7 +45,8 @@ class Cli:
             [BINARY, *args], cwd=self.folder, capture_output=True, text=True, env=options
         )
         self.output = done.stdout + done.stderr
-        assert done.returncode == status and says in self.output, self.output
+        allowed = status if isinstance(status, tuple) else (status,)
+        assert done.returncode in allowed and says in self.output, self.output
         report = self.folder / "out/report.json"
         return None if status == 2 else json.loads(report.read_text())["targets"][0]
 
@@ -74,6 +84,26 @@ class Cli:
         if kind != "hang":
             self(1, "repro", "out/" + found["file"], says=kind)
         return found
+
+    def search(self, status, target, runs, *more, says=""):
+        """Fuzzes a target that takes graphs. Its findings come by their signatures too."""
+        found = self(status, "fuzz", target, "--seed", "1", "--runs", str(runs), *more, says=says)
+        return found and found | {"by": {f["signature"]: f for f in found["findings"]}}
+
+    def script_of(self, finding, python=sys.executable):
+        """Emits a finding's script, and returns what runs it."""
+        self(1, "repro", "out/" + finding["file"], "--emit", "bug.py", "--python", python)
+        text = (self.folder / "bug.py").read_text()
+        assert "import kerncheck" not in text and len(text.splitlines()) < 80
+
+        def run(python=python):
+            done = subprocess.run(
+                [python, "bug.py"], cwd=self.folder, capture_output=True, text=True
+            )
+            assert "actual:" in done.stdout, done.stderr
+            return done.returncode
+
+        return run
 
 
 @pytest.fixture

@@ -5,12 +5,13 @@ import importlib
 from collections.abc import Callable
 
 from .. import wire
-from ..functions import Function
+from ..arrays import FRAMEWORKS
+from ..functions import Function, describe_error
 from ..wire import Head, Refusal
 from .adapter import Adapter
 from .program import Program
 
-GRAPH_PACKAGES = ("flax", "qwix", "onnx", "onnxruntime")
+INSTALLED_ON_USE = (*FRAMEWORKS, "flax", "qwix", "onnx", "onnxruntime")
 
 # Each is imported only when it is used.
 _ADAPTERS = {
@@ -39,21 +40,28 @@ class Graphs:
         return self._adapters[key]
 
     def handle(self, head: Head, data: memoryview) -> bytes:
-        adapter, task = self._adapter(head), head["task"]
-        if task == "describe":
-            return wire.pack(adapter.describe())
-        if task == "confirm":
-            shows, printed = adapter.confirm(head["text"])
-            return wire.pack({"shows": shows, "printed": printed})
-        program = Program(head, data)
         try:
-            if task == "spell":
-                found = adapter.spell(program.steps[-1], probes="blindly" not in head)
-                return wire.pack({"spellings": found})
-            if task == "run":
-                return adapter.run(program)
-            text = adapter.script(program, head["evidence"], data)
-            return wire.pack({"text": text, "listing": adapter.lines(program)})
-        except (AttributeError, LookupError) as error:
-            # It must not pass for the framework's crash. An edited finding can lack an option.
-            raise Refusal(f"cannot write this graph: {error!r}") from error
+            return _answer(self._adapter(head), head, data)
+        except Exception as error:
+            is_missing = isinstance(error, ModuleNotFoundError) and error.name in INSTALLED_ON_USE
+            if is_missing or isinstance(error, Refusal):
+                raise
+            # Otherwise it would end the process, and pass for the framework's crash.
+            raise Refusal(f"its adapter raised {describe_error(error)}") from error
+
+
+def _answer(adapter: Adapter, head: Head, data: memoryview) -> bytes:
+    task = head["task"]
+    if task == "describe":
+        return wire.pack(adapter.describe())
+    if task == "confirm":
+        shows, printed = adapter.confirm(head["text"])
+        return wire.pack({"shows": shows, "printed": printed})
+    program = Program(head, data)
+    if task == "spell":
+        found = adapter.spell(program.steps[-1], probes="blindly" not in head)
+        return wire.pack({"spellings": found})
+    if task == "run":
+        return adapter.run(program)
+    text = adapter.script(program, head["evidence"], data)
+    return wire.pack({"text": text, "listing": adapter.lines(program)})

@@ -1,6 +1,7 @@
 """What every graph target does."""
 
 import importlib
+import importlib.metadata
 import platform
 import re
 import subprocess
@@ -52,8 +53,6 @@ class Adapter(ABC):
     builds_per_shrink = 300
 
     def describe(self) -> Head:
-        for package in self.packages:
-            importlib.import_module(package)
         settings = "family modes tags has_strides tall_weight most_ops"
         settings += " inputs_per_graph builds_per_shrink"
         return {name: getattr(self, name) for name in settings.split()} | {
@@ -64,7 +63,7 @@ class Adapter(ABC):
         }
 
     def versions(self) -> str:
-        found = [f"{name} {sys.modules[name].__version__}" for name in self.packages]
+        found = [f"{name} {_version(name)}" for name in self.packages]
         return ", ".join([*found, f"Python {platform.python_version()}"])
 
     def spell(self, step: Step, probes: bool) -> list[str]:
@@ -109,6 +108,12 @@ class Adapter(ABC):
             done = subprocess.run([sys.executable, path], capture_output=True, text=True)
         shows = done.returncode == 1 and "actual:" in done.stdout
         return shows, one_line(done.stdout or done.stderr.strip().rpartition("\n")[2])
+
+
+def _version(package: str) -> str:
+    """A package may be installed under another name, or have no attribute that says this."""
+    module = importlib.import_module(package)
+    return getattr(module, "__version__", "") or importlib.metadata.version(package)
 
 
 def one_line(printed: str) -> str:

@@ -41,8 +41,19 @@ class Propagator(Adapter):
             }
             self.spellings = {op: known[op] for op in self.spellings if op != "fake_quantize"}
 
+    def spell(self, step: Step, probes: bool) -> list[str]:
+        # This one writes over an empty tensor, which has no tags to agree with.
+        return [name for name in super().spell(step, probes) if name != "copy_"]
+
     def _call(self, name: str, inputs: list[Tags]) -> Call:
-        result = self._function(name, [dict(tags) for tags in inputs])
+        try:
+            result = self._function(name, [dict(tags) for tags in inputs])
+        except Exception as error:
+            line = functions.site_of_error(error).get("line", "?")
+            raise Refusal(
+                f"{self._name} raised {functions.describe_error(error)} at line {line}, "
+                f"for {name!r} and {inputs}"
+            ) from error
         if not isinstance(result, Mapping):
             raise Refusal(
                 f"{self._name} must return a dict of tags, but gave {result!r} for {name}"
@@ -62,47 +73,41 @@ class Propagator(Adapter):
         follow = primitives.in_jax if self._arrays == "jax" else primitives.in_torch
         return trail, follow(step, self.plain(step), tags, apply)
 
-    def _evaluate(self, program: Program) -> tuple[dict[Step, Tags], dict[Step, list[Call]]]:
+    def _evaluate(self, program: Program) -> tuple[dict[Step, Tags], dict[Step, dict[str, Call]]]:
+        """Each step's tags, and by tag the call to blame if it is wrongly there or missing."""
         tags: dict[Step, Tags] = {}
-        trails: dict[Step, list[Call]] = {}
+        blame: dict[Step, dict[str, Call]] = {step: {} for step in program.steps}
         for step in program.steps:
             if step.leaf:
-                marks = {"input": {"activation": True}, "weight": {"weight": step.name}}
-                trails[step], tags[step] = [], marks.get(step.leaf, {}) if step.is_float else {}
+                marks: dict[str, Tags] = {
+                    "input": {"activation": True},
+                    "weight": {"weight": step.name},
+                }
+                tags[step] = marks.get(step.leaf, {})
                 continue
-            trails[step], result = self._trail(step, tags)
-            own = (
-                {"quantized": step.name}
-                if step.op == "fake_quantize"
-                else _SOURCES.get(step.op, {})
-            )
-            tags[step] = {**result, **own}
-        return tags, trails
+            trail, result = self._trail(step, tags)
+            for name in (known["name"] for known in self.tags):
+                if call := at_fault(trail, result, name):
+                    blame[step][name] = call
+            quantized = {"quantized": step.name} if step.op == "fake_quantize" else {}
+            tags[step] = {**result, **_SOURCES.get(step.op, {}), **quantized}
+        return tags, blame
 
     def run(self, program: Program) -> bytes:
         try:
-            tags, trails = self._evaluate(program)
+            tags, blame = self._evaluate(program)
         except Refusal:
             raise
         except Exception as error:
-            site = functions.site_of_error(error)
-            if site:
-                raise Refusal(
-                    f"{self._name} raised {functions.describe_error(error)} at line {site['line']}"
-                ) from error
             return refusal(error)
         taggings = []
         for step, own in tags.items():
-            faults = {
-                t["name"]: at_fault(trails[step], t["name"], t["name"] in own) for t in self.tags
-            }
-            blamed = {name: call for name, call in faults.items() if call}
-            # A composite that mixes in a constant of its own may lose tags as any mixing does.
-            mixes = bool(self.packages) and any(
-                name not in own and not all(call.inputs) for name, call in blamed.items()
+            # A composite that mixes in a constant of its own may lose tags, as any mixing may.
+            mixes = any(
+                name not in own and not all(call.inputs) for name, call in blame[step].items()
             )
-            blame = {name: call.name for name, call in blamed.items()}
-            taggings.append(tagging(own, blame, mixes))
+            names = {name: call.name for name, call in blame[step].items()}
+            taggings.append(tagging(own, names, quantizes=mixes and bool(self.packages)))
         return wire.pack({"taggings": taggings})
 
     def demonstration(self, program: Program, evidence: Head, data: memoryview) -> list[str]:
@@ -115,8 +120,7 @@ class Propagator(Adapter):
         if evidence["kind"] == "crash":
             raise Refusal(f"{self._name} ends its process: {evidence['summary']}")
         name, is_lost = evidence["tag"], evidence["kind"] == "tag-lost"
-        trail = self._evaluate(program)[1][program.steps[evidence["step"]]]
-        call = at_fault(trail, name, not is_lost) or trail[-1]
+        call = self._evaluate(program)[1][program.steps[evidence["step"]]][name]
         had = next(tags[name] for tags in call.inputs if name in tags)
         got = f"got = {attribute}({call.name!r}, {call.inputs!r}).get({name!r})"
         if is_lost:

@@ -149,17 +149,20 @@ class Qwix(Adapter):
     def _explain(self, step: Step, tags: Tags, namespace: Namespace) -> Head:
         """Runs the op again with no context, to see its primitives, and then on bare inputs."""
         with _recording() as bound:
-            plain = _tags(eval(self.plain(step), namespace))
+            again = eval(self.plain(step), namespace)
+        values = [again, *(x for _, args, results in bound for x in (*args, *results))]
+        marks = {id(x): _tags(x) for x in values if _is_data(x)}
         trail = [
-            Call(name, [_tags(x) for x in args if _is_data(x)], _tags(results[0]))
+            Call(name, [marks[id(x)] for x in args if _is_data(x)], marks[id(result)])
             for name, args, results in bound
-            if results and _is_data(results[0])
+            for result in filter(_is_data, results)
         ]
+        plain = marks[id(again)]
         blame = {}
         for name in (known["name"] for known in self.tags):
             if step.context and (name in plain) != (name in tags):
                 blame[name] = step.context
-            elif call := at_fault(trail, name, name in tags):
+            elif call := at_fault(trail, plain, name):
                 blame[name] = call.name
         bare = {str(x): _bare(namespace[str(x)]) for x in step.inputs if x.is_float}
         quantizes = step.op in MOVEMENT and "fq_rule" in _tags(

@@ -1,5 +1,6 @@
 """Finds the primitive at fault among those that one step runs."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,21 +10,31 @@ Tags = Mapping[str, object]
 
 
 class Call(NamedTuple):
-    """A primitive, with the tags on its floating-point inputs and on its result."""
+    """A primitive, with the tags on its floating-point inputs and on its result. Each value has a
+    mapping of its own, and is known by that mapping's identity."""
 
     name: str
     inputs: Sequence[Tags]
     result: Tags
 
 
-def at_fault(trail: Sequence[Call], tag: str, is_there: bool) -> Call | None:
-    """The first that dropped a tag, or for one that is there the first that spread it."""
-    touching = [call for call in trail if any(tag in tags for tags in call.inputs)]
-    if not is_there:
-        return next((call for call in touching if tag not in call.result), None)
-    keeping = [call for call in touching if tag in call.result]
-    mixing = [call for call in keeping if any(t.get(tag) != call.result[tag] for t in call.inputs)]
-    return next(iter(mixing + keeping[::-1]), None)
+def at_fault(trail: Sequence[Call], result: Tags, tag: str) -> Call | None:
+    """The first on the way to `result` that dropped a tag, or that spread one that is still there."""
+    makers = {id(call.result): call for call in trail}
+    is_there = tag in result
+
+    @functools.cache
+    def search(value: int) -> Call | None:
+        call = makers.get(value)
+        if not call:
+            return None
+        alike = [tags for tags in call.inputs if (tag in tags) == is_there and id(tags) != value]
+        earlier = next(filter(None, map(search, map(id, alike))), None)
+        had = [tags[tag] for tags in call.inputs if tag in tags]
+        spreads = had.count(result.get(tag)) < len(call.inputs)
+        return earlier or (call if had and (spreads or not is_there) else None)
+
+    return search(id(result)) or (makers.get(id(result)) if is_there else None)
 
 
 def tagging(tags: Tags, blame: Mapping[str, str] | None = None, quantizes: bool = False) -> Head:

@@ -1,0 +1,119 @@
+import json
+import runpy
+import shutil
+
+import pytest
+from conftest import ROOT
+
+EXAMPLE = ROOT / "kernels/tags"
+MOVES = runpy.run_path(str(EXAMPLE / "propagator.py"))["MOVES"]
+
+
+def edited(cli, code, keys=""):
+    """The example, with more code at its end."""
+    shutil.copy(EXAMPLE / "propagator.py", cli.folder / "p.py")
+    with open(cli.folder / "p.py", "a") as file:
+        file.write("\n" + code)
+    cli.write("t.toml", '[tags]\nfunction = "p.py:propagate"\n' + keys)
+
+
+def test_the_example_passes_and_keeps_every_tag_across_every_op(cli):
+    found = cli.search(0, str(EXAMPLE / "propagator.toml"), 4000)
+    for op in MOVES:
+        assert {found["tags"][op][tag]["verdict"] for tag in ("weight", "range")} == {"kept"}
+    assert found["tags"]["pad"]["weight"]["verdict"] == "not tried"
+    assert found["refused"] == found["inconclusive"] == 0
+
+
+def test_the_manual_shows_the_example():
+    assert (EXAMPLE / "propagator.py").read_text() in (ROOT / "docs/graphs.md").read_text()
+
+
+@pytest.mark.parametrize("op", MOVES)
+def test_an_op_missing_from_the_list_is_found(cli, op):
+    edited(cli, f"MOVES.remove({op!r})")
+    [finding] = cli.search(1, "t.toml", 3000, "--fail-fast")["findings"]
+    assert finding["signature"] == f"tag-lost:{op}"
+    assert finding["ops"][-1] == op and len(finding["ops"]) <= 2
+    assert all(extent == 1 for extent in finding["shapes"].popitem()[1]) or op in ("tile", "stack")
+
+
+def test_one_hole_hides_no_other_and_each_script_follows_the_fix(cli):
+    edited(cli, "MOVES.remove('reshape'); MOVES.remove('scatter')")
+    found = cli.search(1, "t.toml", 1500)
+    assert set(found["by"]) == {"tag-lost:reshape", "tag-lost:scatter"}
+    assert found["tags"]["scatter"]["weight"]["verdict"] == "lost"
+    script = cli.script_of(found["by"]["tag-lost:reshape"])
+    assert script() == 1
+    edited(cli, "")
+    assert script() == 0
+    cli(0, "repro", "out/" + found["by"]["tag-lost:reshape"]["file"])
+
+
+@pytest.mark.parametrize(
+    "code, signature",
+    [
+        ("MOVES.append('exp')", "tag-untrue:exp:range"),
+        ("MOVES.append('neg')", "tag-untrue:neg:weight"),
+        ("propagate = lambda op, xs: xs[0] if op in MOVES else {}", "tag-untrue:concat:range"),
+        ("propagate = lambda op, xs: xs[0] if op in MOVES else {}", "tag-untrue:where:quantized"),
+    ],
+)
+def test_an_untrue_tag_is_found(cli, code, signature):
+    edited(cli, code)
+    assert len(cli.search(1, "t.toml", 2500)["by"][signature]["ops"]) <= 3
+
+
+@pytest.mark.parametrize("arrays, op", [("jax", "rev"), ("torch", "flip")])
+def test_a_framework_s_primitives_can_be_the_ops(cli, arrays, op):
+    keeps_all = """
+def propagate(op, inputs):
+    agreed = {k: v for k, v in inputs[0].items() if all(x.get(k) == v for x in inputs)}
+    return {} if op in HOLES else {k: v for k, v in agreed.items() if k == "activation"} | extra(op, agreed)
+def extra(op, agreed):
+    return {} if op in COMPUTING else agreed
+COMPUTING = "add mul neg exp max tanh div sub dot_general reduce_sum reduce_max mm bmm mv dot sum relu relu_ neg_ exp_ tanh_ maximum fmax clamp_min _softmax".split()
+"""
+    edited(cli, keeps_all + f"HOLES = [{op!r}]", f'arrays = "{arrays}"')
+    found = cli.search(1, "t.toml", 500)
+    assert set(found["by"]) == {f"tag-lost:{op}"}
+    assert cli.script_of(found["by"][f"tag-lost:{op}"])() == 1
+
+
+def test_a_propagator_that_keeps_nothing_to_check_is_no_pass(cli):
+    edited(cli, "")
+    cli.search(3, "t.toml", 0, says="no case was run")
+
+
+@pytest.mark.parametrize(
+    "code, keys, says",
+    [
+        ("propagate = lambda op, xs: None", "", "must return a dict of tags"),
+        ("propagate = lambda op, xs: xs[9]", "", "raised IndexError"),
+        ("del propagate", "", "has no function 'propagate'"),
+        ("", "args = []", "unknown key"),
+        ("", "[dims]", "unknown key"),
+    ],
+)
+def test_a_mistake_is_named(cli, code, keys, says):
+    edited(cli, code, keys)
+    cli.search(2, "t.toml", 10, says=says)
+
+
+@pytest.mark.parametrize(
+    "change, says",
+    [
+        ({"op": "__import__('os')"}, "must be plain words"),
+        ({"options": {"reps": "x')+1#"}}, "must be plain words"),
+        ({"inputs": [7]}, "must come after its inputs"),
+        ({"shape": [5]}, "its shape is"),
+        ({"returned": False}, "returns nothing"),
+    ],
+)
+def test_an_edited_graph_is_refused(cli, change, says):
+    edited(cli, "MOVES.remove('tile')")
+    path = cli.folder / "out" / cli.search(1, "t.toml", 3000, "--fail-fast")["findings"][0]["file"]
+    saved = json.loads(path.read_text())
+    saved["case"]["graph"]["steps"][-1] |= change
+    path.write_text(json.dumps(saved))
+    cli(2, "repro", str(path), says=says)
