@@ -58,6 +58,7 @@ struct Repertoire {
   std::vector<std::string> contexts;
   std::vector<Mode> modes;   ///< The plainest comes first.
   std::vector<TagDef> tags;  ///< Those whose loss is easiest to see come first.
+  std::vector<std::string> sources;  ///< The ops that give an activation a tag.
   bool has_strides = false;
   /// How often a compiled graph has one long axis, against 15 for all others.
   double tall_weight = 3;

@@ -79,7 +79,7 @@ size_t Draft::leaf(const Shape& shape, DType dtype, Leaf kind) {
 }
 
 size_t Draft::data(const Shape& shape, DType dtype, bool may_be_constant) {
-  Leaf kind = repertoire_.family == Family::tags && random.one_in(2) ? Leaf::weight : Leaf::input;
+  Leaf kind = repertoire_.family == Family::tags && random.below(5) < 2 ? Leaf::weight : Leaf::input;
   if (may_be_constant && element_count(shape) <= kLargestConstant && random.one_in(4))
     kind = Leaf::constant;
   return values.emplace_back(leaf(shape, dtype, kind));

@@ -15,12 +15,15 @@ using Size = Draft::Size;
 constexpr int kAttemptsPerOp = 12;
 constexpr int kMaxDrafts = 1000;
 
-// Tags and scales come from the few ops that are no movement, and so those must be common.
+// Tags and scales come from a few ops, which must be common, and go wrong where values meet.
 double emphasis(const Repertoire& repertoire, const Step& operand, const Recipe& recipe) {
+  if (repertoire.family == Family::values) return 1;
   const OpDef& op = find_op(recipe.op);
-  if (repertoire.family == Family::values || op.only_moves() || op.selects || op.converts) return 1;
   if (repertoire.family == Family::qdq) return op.role(1) == Role::scale ? 6 : 1;
-  return operand.is_leaf() && operand.leaf == Step::Leaf::input ? 8 / recipe.weight : 0.5;
+  if (op.only_moves() || op.selects || op.converts) return op.max_inputs > 2 ? 2 : 1;
+  const bool sets_a_tag = std::ranges::count(repertoire.sources, recipe.op) > 0;
+  const bool is_input = operand.is_leaf() && operand.leaf == Step::Leaf::input;
+  return (sets_a_tag && is_input ? 60 : 1) / recipe.weight;
 }
 
 // After a product comes what compilers fuse into it: elementwise ops, and reductions.

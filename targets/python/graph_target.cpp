@@ -29,6 +29,7 @@ static void from_json(const nlohmann::json& json, Repertoire& repertoire) {
   json.at("contexts").get_to(repertoire.contexts);
   json.at("modes").get_to(repertoire.modes);
   json.at("tags").get_to(repertoire.tags);
+  json.at("sources").get_to(repertoire.sources);
   json.at("has_strides").get_to(repertoire.has_strides);
   json.at("tall_weight").get_to(repertoire.tall_weight);
   json.at("most_ops").get_to(repertoire.most_ops);

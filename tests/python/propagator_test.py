@@ -35,7 +35,7 @@ def test_an_op_missing_from_the_list_is_found(cli, op):
     [finding] = cli.search(1, "t.toml", 3000, "--fail-fast")["findings"]
     assert finding["signature"] == f"tag-lost:{op}"
     assert finding["ops"][-1] == op and len(finding["ops"]) <= 2
-    assert all(extent == 1 for extent in finding["shapes"].popitem()[1]) or op in ("tile", "stack")
+    assert all(extent <= 2 for shape in finding["shapes"].values() for extent in shape)
 
 
 def test_one_hole_hides_no_other_and_each_script_follows_the_fix(cli):

@@ -46,6 +46,7 @@ class Adapter(ABC):
     tags: ClassVar[list[Head]] = []
     # By name: the source of `under_NAME(function, *arguments)`.
     contexts: ClassVar[dict[str, str]] = {}
+    sources: tuple[str, ...] = ()
     has_strides = False
     tall_weight = 3
     most_ops = 8
@@ -53,7 +54,7 @@ class Adapter(ABC):
     builds_per_shrink = 300
 
     def describe(self) -> Head:
-        settings = "family modes tags has_strides tall_weight most_ops"
+        settings = "family modes tags sources has_strides tall_weight most_ops"
         settings += " inputs_per_graph builds_per_shrink"
         return {name: getattr(self, name) for name in settings.split()} | {
             "versions": self.versions(),

@@ -22,6 +22,7 @@ class Propagator(Adapter):
     family = "tags"
     dtypes = "f32 bf16"
     modes = [mode("called")]
+    sources = (*_SOURCES, "fake_quantize")
     most_ops = 6
     tags = [
         tag("weight", "name", "the weight stays float", "other values get that weight's scale"),

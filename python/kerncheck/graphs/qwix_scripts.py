@@ -44,12 +44,13 @@ _SYMPTOMS = {
 
 
 def last_moved(program: Program) -> Step | None:
-    """The last value that no arithmetic has touched."""
-    moved: list[Step] = []
+    """The last value that no arithmetic has touched, and if possible one that holds a weight."""
+    holds_weight = {step: step.leaf == "weight" for step in program.steps if step.leaf}
     for step in program.ops:
-        if step.op in MOVEMENT and all(x.leaf or x in moved for x in step.inputs):
-            moved.append(step)
-    return next((step for step in reversed(moved) if step.elements), None)
+        if step.op in MOVEMENT and all(x in holds_weight for x in step.inputs):
+            holds_weight[step] = any(holds_weight[x] for x in step.inputs)
+    moved = [step for step in reversed(program.ops) if step in holds_weight and step.elements]
+    return max(moved, key=holds_weight.__getitem__, default=None)
 
 
 def _model(
@@ -90,12 +91,13 @@ def _model(
 
 def conversion(adapter: Adapter, program: Program, step: Step, may_raise: bool = True) -> list[str]:
     """Where both quantize alike, they differ by no more than a tie in each of a few roundings."""
-    reader = "jnp.dot(jnp.eye(len(y)), y)" if step.rank == 2 else _COLUMN
+    rows = step.elements // (step.shape[-1] if step.rank > 1 else 1)
+    reader = f"jnp.dot(jnp.eye({rows}), y.reshape({rows}, -1))"
     convert = "got = jax.jit(lambda *xs: converted.apply(variables, *xs))(*inputs)"
     if not may_raise:
         convert = f"""try:
     {convert}
-except ValueError as error:
+except (TypeError, ValueError) as error:
     print("expected: a converted model\\nactual:  ", repr(error))
     sys.exit(1)"""
     check = f"""want, stats = train(Model())

@@ -62,8 +62,9 @@ class Qwix(Adapter):
     spellings = MOVEMENT | {op: ARITHMETIC[op] for op in _COMPUTING.split()}
     dtypes = "f32 bf16"
     # Tracing is many times quicker than the others, which compile.
-    modes = [mode("traced", 150), mode("eager"), mode("converted", 3)]
+    modes = [mode("traced", 150), mode("eager"), mode("converted", 8)]
     contexts = CONTEXTS
+    sources = ("tanh", "softmax", "matmul")
     most_ops = 5
     tags = [
         tag(

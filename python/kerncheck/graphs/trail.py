@@ -20,7 +20,8 @@ class Call(NamedTuple):
 
 def at_fault(trail: Sequence[Call], result: Tags, tag: str) -> Call | None:
     """The first on the way to `result` that dropped a tag, or that spread one that is still there."""
-    makers = {id(call.result): call for call in trail}
+    # A primitive with nothing to do hands back its operand.
+    makers = {id(c.result): c for c in trail if id(c.result) not in map(id, c.inputs)}
     is_there = tag in result
 
     @functools.cache
@@ -28,7 +29,7 @@ def at_fault(trail: Sequence[Call], result: Tags, tag: str) -> Call | None:
         call = makers.get(value)
         if not call:
             return None
-        alike = [tags for tags in call.inputs if (tag in tags) == is_there and id(tags) != value]
+        alike = [tags for tags in call.inputs if (tag in tags) == is_there]
         earlier = next(filter(None, map(search, map(id, alike))), None)
         had = [tags[tag] for tags in call.inputs if tag in tags]
         spreads = had.count(result.get(tag)) < len(call.inputs)
