@@ -17,10 +17,11 @@ using Fate = TagVerdict::Fate;
 // Frameworks round to the tensors' dtype after each op, and their compilers reorder.
 constexpr const char* kDefaultContract = "storage";
 
-std::string culprit_of(const Program& program, const std::vector<size_t>& steps) {
+// In a compiled graph any op may have a part in a fault, even one that comes after it.
+std::string culprit_of(std::span<const Step> steps) {
   std::vector<std::string> names;
-  for (const size_t number : steps) {
-    for (const std::string& name : {program.steps[number].context, program.steps[number].op}) {
+  for (const Step& step : steps) {
+    for (const std::string& name : {step.context, step.op}) {
       if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
     }
   }
@@ -159,13 +160,15 @@ void GraphExaminer::judge_values(const Case& test, const python::GraphOutcome& o
     if (!judgement.miss) return;
     fault = wrong_value(outcome.outputs, *judgement.miss, step);
   }
-  fault.defect.culprit = culprit_of(program, judged);
+  fault.defect.culprit = program.stepwise ? culprit_of({&result, 1}) : culprit_of(program.steps);
   if (!outcome.changed.empty()) {
     fault.defect.kind = kinds::kTagUntrue;
     fault.evidence.tag = outcome.changed[0];
     fault.defect.summary = fmt::format("the optimiser changes the {} of a quantized value, and {}",
                                        join(outcome.changed, " and "), fault.defect.summary);
-    fault.path = describe_path(program, judged);
+    std::vector<size_t> ops = judged;
+    std::erase_if(ops, [&](size_t number) { return program.steps[number].is_leaf(); });
+    fault.path = describe_path(program, ops);
   }
   examination.faults.push_back(std::move(fault));
 }
@@ -213,10 +216,8 @@ Examination GraphExaminer::examine(const Case& test, GraphCoverage* coverage) {
   // Slow compiles are too common to tell from hangs.
   if (outcome.defect && outcome.defect->kind == kinds::kHang) return {.doubt = outcome.defect->summary};
   if (outcome.defect) {
-    std::vector<size_t> all(program.steps.size());
-    for (size_t i = 0; i < all.size(); ++i) all[i] = i;
-    if (outcome.defect->culprit.empty()) outcome.defect->culprit = culprit_of(program, all);
-    return {{{*outcome.defect, {all.back()}}}};
+    if (outcome.defect->culprit.empty()) outcome.defect->culprit = culprit_of(program.steps);
+    return {{{*outcome.defect, {program.steps.size() - 1}}}};
   }
   examination.doubt = "the intervals were so wide that zeros would have passed";
   try {

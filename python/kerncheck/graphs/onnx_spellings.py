@@ -196,8 +196,7 @@ ARITHMETIC: Spellings = {
         for kind in f"{_SAME_NAME} Sub Mul Div Pow Less Greater Equal".split()
     },
     "add": _node("Add") | _node("Sum"),
-    "square": _node("Mul", "{a}, {a}")
-    | {"Pow": lambda s: s.is_float and f"op('Pow', {s.a}, {_like(s, 2)})"},
+    "square": _node("Mul", "{a}, {a}"),
     "rsqrt": _node("Reciprocal", "op('Sqrt', {a})"),
     "silu": _node("Mul", "{a}, op('Sigmoid', {a})"),
     "gelu": _node("Gelu", "{a}, approximate='{approximate}'"),

@@ -140,7 +140,8 @@ class Step:
         return tuple(item if axis == self.axis else rest[axis] for axis in range(rank))
 
 
-# A template for str.format, or a function that gives something false where it does not apply.
+# A template for str.format, or a function that gives something false where it does not apply. It
+# must promise no less than its op does: a power may be a few ULP off, and so spells no square.
 Spelling = str | Callable[[Step], object]
 Spellings = dict[str, dict[str, Spelling]]
 
