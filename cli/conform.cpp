@@ -14,7 +14,8 @@ int conform(const Options& options) {
   const auto corpus =
       bundled && options.corpus.empty() ? bundled_corpus() : std::filesystem::path(options.corpus);
   for (std::set<std::string> names; const auto& file : files) {
-    if (!names.insert(find_graph_subject(file) ? file.stem().string() : read_target_file(file).name).second) {
+    if (!names.insert(find_graph_subject(file) ? file.stem().string() : read_target_file(file).name)
+             .second) {
       throw InputError("two targets are called {}, and their findings would collide",
                        file.stem().string());
     }
@@ -22,7 +23,9 @@ int conform(const Options& options) {
   Run run(options.out, kSuiteSeed);
   for (const auto& file : files) {
     options.setup.interpreter->restart();  // Two targets may each have a module of one name.
-    const auto work = [&](auto& examiner) { return kerncheck::conform(examiner, corpus, run.listener()); };
+    const auto work = [&](auto& examiner) {
+      return kerncheck::conform(examiner, corpus, run.listener());
+    };
     if (const auto subject = find_graph_subject(file)) {
       run.target(*subject, options.setup, work);
     } else {

@@ -8,7 +8,8 @@ int fuzz(const Options& options) {
   if (subject) {
     run.target(*subject, options.setup, [&](GraphExaminer& examiner) {
       TargetResult result = search_graphs(examiner, options.plan, run.listener());
-      if (options.plan.engine != Plan{}.engine) result.notes.emplace_back("--engine is for kernels; graphs have a search of their own");
+      if (options.plan.engine != Plan{}.engine)
+        result.notes.emplace_back("--engine is for kernels; graphs have a search of their own");
       return result;
     });
   } else {

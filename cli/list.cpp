@@ -8,12 +8,16 @@
 namespace kerncheck::cli {
 
 int list(const Options& options) {
-  const auto section = [&](std::string_view topic, const auto& items, const auto& line, std::string_view title = "") {
+  const auto section = [&](std::string_view topic, const auto& items, const auto& line,
+                           std::string_view title = "") {
     if (options.topic.empty() || options.topic == topic)
       fmt::print("{}:\n  {}\n", title.empty() ? topic : title, join(items, "\n  ", line));
   };
   section("targets", bundled_targets(), [](const auto& path) { return proximate(path).string(); });
-  section("targets", built_in_targets(), [](const BuiltIn& target) { return fmt::format("{:<18}{}", target.name, target.tests); }, "built-in targets");
+  section(
+      "targets", built_in_targets(),
+      [](const BuiltIn& target) { return fmt::format("{:<18}{}", target.name, target.tests); },
+      "built-in targets");
   section("ops", all_ops(), &OpDef::usage);
   section("dtypes", all_dtypes(), [](const DTypeInfo& type) {
     return fmt::format("{:<14}{}", type.name, type.other_spellings);

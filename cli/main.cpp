@@ -80,7 +80,7 @@ void add_setup(CLI::App* command, Options& options, const char* out_help) {
           "--python",
           [&options](const std::string& path) {
             options.setup.interpreter = std::make_shared<python::Interpreter>(path);
- options.setup.python = path;
+            options.setup.python = path;
           },
           "The interpreter for Python functions and frameworks; it needs numpy and ml_dtypes")
       ->type_name("PATH");
@@ -123,8 +123,10 @@ void add_verify(CLI::App* command, Options& options) {
 int run(int argc, char** argv) {
   Options options;
   options.plan.seed = std::random_device()();
-  CLI::App app("Fuzzes kernels, tensor compilers and quantizers against an exact oracle, with or without a GPU.",
-               "kerncheck");
+  CLI::App app(
+      "Fuzzes kernels, tensor compilers and quantizers against an exact oracle, with or without a "
+      "GPU.",
+      "kerncheck");
   app.footer("Exit codes: 0 pass, 1 fail, 2 bad usage or input, 3 inconclusive.");
   app.set_version_flag("--version", KERNCHECK_VERSION);
   app.require_subcommand(0, 1);
@@ -136,7 +138,11 @@ int run(int argc, char** argv) {
 
   CLI::App* search =
       command("fuzz", fuzz, "Search until the budget ends; shrink and save each finding");
-  search->add_option("target", options.targets, "A target file, or a built-in target such as jax or qwix")->required()->expected(1);
+  search
+      ->add_option("target", options.targets,
+                   "A target file, or a built-in target such as jax or qwix")
+      ->required()
+      ->expected(1);
   add_number<double>(search, "--time", options.plan.seconds,
                      "Seconds to search (default: 10, unless --runs is given)");
   add_number<int64_t>(search, "--runs", options.plan.runs, "Cases to run");
@@ -148,7 +154,8 @@ int run(int argc, char** argv) {
   add_setup(search, options, default_out);
 
   CLI::App* suite = command("conform", conform, "Run the fixed suite and the saved cases");
-  suite->add_option("targets", options.targets, "Target files or built-in targets (default: the bundled kernels)");
+  suite->add_option("targets", options.targets,
+                    "Target files or built-in targets (default: the bundled kernels)");
   suite->add_option("--corpus", options.corpus, "A folder of saved findings to run first")
       ->check(CLI::ExistingDirectory);
   add_setup(suite, options, default_out);
@@ -163,7 +170,10 @@ int run(int argc, char** argv) {
     add_setup(replay, options, "Receives report.json and findings/");
   }
 
-  app.get_subcommand("repro")->add_option("--emit", options.emit, "Writes a graph's finding as a .py script that needs no kerncheck")->type_name("FILE");
+  app.get_subcommand("repro")
+      ->add_option("--emit", options.emit,
+                   "Writes a graph's finding as a .py script that needs no kerncheck")
+      ->type_name("FILE");
 
   CLI::App* pair = command("verify", verify, "Judge a Python function, and audit its reference");
   add_verify(pair, options);

@@ -40,7 +40,8 @@ Run::Run(std::filesystem::path out, std::optional<uint64_t> seed)
 }
 
 template <class Opened, class Subject>
-void Run::conduct(const std::string& name, const Subject& subject, const Setup& setup, const std::function<TargetResult(Opened&)>& work) {
+void Run::conduct(const std::string& name, const Subject& subject, const Setup& setup,
+                  const std::function<TargetResult(Opened&)>& work) {
   TargetResult result{.name = name};
   try {
     show_status("compiling");
@@ -62,16 +63,19 @@ void Run::conduct(const std::string& name, const Subject& subject, const Setup& 
   }
   say(format_result(result, [&](const Finding& finding) {
     return program() + " repro " +
-           (out_.empty() ? replayed_ : shell_word(out_ / finding_path(finding))) + (setup.python.empty() ? "" : " --python " + shell_word(setup.python));
+           (out_.empty() ? replayed_ : shell_word(out_ / finding_path(finding))) +
+           (setup.python.empty() ? "" : " --python " + shell_word(setup.python));
   }));
   result_.targets.push_back(std::move(result));
 }
 
-void Run::target(const std::filesystem::path& file, const Setup& setup, const std::function<TargetResult(Examiner&)>& work) {
+void Run::target(const std::filesystem::path& file, const Setup& setup,
+                 const std::function<TargetResult(Examiner&)>& work) {
   conduct(file.stem(), file, setup, work);
 }
 
-void Run::target(const GraphSubject& subject, const Setup& setup, const std::function<TargetResult(GraphExaminer&)>& work) {
+void Run::target(const GraphSubject& subject, const Setup& setup,
+                 const std::function<TargetResult(GraphExaminer&)>& work) {
   conduct(subject.name, subject, setup, work);
 }
 
@@ -109,7 +113,9 @@ std::optional<Finding> Run::replay(const Finding& saved, const Options& options,
     throw InputError("the finding's target file {} is not there; name it with --target",
                      saved.target_file.string());
   }
-  const std::string name = !options.targets.empty() ? options.targets[0] : is_built_in ? saved.target_name : saved.target_file.string();
+  const std::string name = !options.targets.empty() ? options.targets[0]
+                           : is_built_in            ? saved.target_name
+                                                    : saved.target_file.string();
   const auto work = [&](auto& examiner) { return kerncheck::replay(examiner, saved, shrinks); };
   if (const auto subject = find_graph_subject(name)) {
     target(*subject, setup, work);

@@ -20,7 +20,8 @@ class Run {
   void target(const std::filesystem::path& file, const Setup& setup,
               const std::function<TargetResult(Examiner&)>& work);
   /// The same for a target that takes graphs.
-  void target(const GraphSubject& subject, const Setup& setup, const std::function<TargetResult(GraphExaminer&)>& work);
+  void target(const GraphSubject& subject, const Setup& setup,
+              const std::function<TargetResult(GraphExaminer&)>& work);
   /// The same for a target file that kerncheck has written, and keeps so that findings replay.
   void generated(const std::string& name, const std::string& text, const Setup& setup,
                  const std::function<TargetResult(Examiner&)>& work);
@@ -35,8 +36,8 @@ class Run {
 
  private:
   template <class Opened, class Subject>
-  void conduct(const std::string& name, const Subject& subject, const Setup& setup, const std::function<TargetResult(Opened&)>& work);
-
+  void conduct(const std::string& name, const Subject& subject, const Setup& setup,
+               const std::function<TargetResult(Opened&)>& work);
 
   std::filesystem::path out_;
   RunResult result_;

@@ -106,7 +106,13 @@ static void to_json(Json& json, const Finding& finding) {
   json["device"] = finding.device;
   json["meets"] = finding.meets;
   if (finding.test.program.steps.empty()) return;
-  json.update({{"culprit", finding.defect.culprit}, {"path", finding.path}, {"listing", finding.listing}, {"script", finding.script}, {"printed", finding.printed}, {"versions", finding.versions}});
+  json.update({{"culprit", finding.defect.culprit},
+               {"path", finding.path},
+               {"listing", finding.listing},
+               {"script", finding.script},
+               {"printed", finding.printed},
+               {"versions", finding.versions},
+               {"intermittent", finding.intermittent}});
 }
 
 static void from_json(const Json& json, Finding& finding) {
@@ -130,12 +136,14 @@ static void from_json(const Json& json, Finding& finding) {
   json.at("script").get_to(finding.script);
   json.at("printed").get_to(finding.printed);
   json.at("versions").get_to(finding.versions);
+  finding.intermittent = json.value("intermittent", false);
 }
 
 void save_finding(const Finding& finding, const std::filesystem::path& path) {
   Json json = finding;
   const auto folder = std::filesystem::absolute(path).parent_path();
-  json["target"]["file_from_here"] = finding.target_file.empty() ? "" : proximate(finding.target_file, folder).string();
+  json["target"]["file_from_here"] =
+      finding.target_file.empty() ? "" : proximate(finding.target_file, folder).string();
   write_file(path, json.dump(1, ' ', false, Json::error_handler_t::replace) + '\n');
 }
 

@@ -36,7 +36,8 @@ std::optional<std::string> refuse_order(const TensorSpec& spec, const Tensor& te
 }  // namespace
 
 std::pair<double, double> index_range(const Shape& indexed, const Attributes& attributes) {
-  const auto size = static_cast<double>(attributes.integer("segments", indexed[attributes.axis(indexed.size())]));
+  const auto size =
+      static_cast<double>(attributes.integer("segments", indexed[attributes.axis(indexed.size())]));
   if (attributes.indexing() > Indexing::either_end) return {-2 * size - 1, 2 * size + 1};
   return {attributes.indexing() == Indexing::inside ? 0 : -size, std::max(size - 1, 0.0)};
 }
@@ -65,7 +66,7 @@ std::vector<TensorSpec> Domain::resolved(const Case& test) const {
         if (role == Role::scale) spec.range = kScaleRange;
         if (role != Role::index) continue;
         const Binding binding = bind(*own, test);
- const auto bounds = index_range(binding.shapes[user.inputs[0]], binding.attributes[node]);
+        const auto bounds = index_range(binding.shapes[user.inputs[0]], binding.attributes[node]);
         const auto [low, high] = spec.range.value_or(bounds);
         spec.range = {std::max(low, bounds.first), std::min(high, bounds.second)};
       }

@@ -68,8 +68,9 @@ struct Finding {
   std::string path;                  ///< From a tag's source to the first op at fault.
   std::vector<std::string> listing;  ///< The ops, as the framework got them.
   std::string script;                ///< It needs no kerncheck, and exits 1 while the bug is there.
-  std::string printed;  ///< By the script.
+  std::string printed;               ///< By the script.
   std::string versions;
+  bool intermittent = false;  ///< Some runs of the case are right.
 
   /// "misaligned-3f9c01ab.json"
   [[nodiscard]] std::string file_name() const;

@@ -56,8 +56,8 @@ struct Repertoire {
   std::map<std::string, std::vector<std::string>, std::less<>> spellings;  ///< By op.
   std::vector<DType> dtypes;
   std::vector<std::string> contexts;
-  std::vector<Mode> modes;   ///< The plainest comes first.
-  std::vector<TagDef> tags;  ///< Those whose loss is easiest to see come first.
+  std::vector<Mode> modes;           ///< The plainest comes first.
+  std::vector<TagDef> tags;          ///< Those whose loss is easiest to see come first.
   std::vector<std::string> sources;  ///< The ops that give an activation a tag.
   bool has_strides = false;
   /// How often a compiled graph has one long axis, against 15 for all others.

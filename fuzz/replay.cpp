@@ -84,8 +84,8 @@ TargetResult run_fixed_suite(const std::string& target, const fs::path& corpus,
     try {
       plan.saved_cases.push_back(in_context(file.string(), [&] { return adopt(saved.test); }));
     } catch (const Unsupported& reason) {
-      skipped.push_back(
-          fmt::format("the saved case {} was skipped: {}", file.filename().string(), reason.what()));
+      skipped.push_back(fmt::format("the saved case {} was skipped: {}", file.filename().string(),
+                                    reason.what()));
     }
   }
   plan.runs = kSuiteCases + std::ssize(plan.saved_cases);

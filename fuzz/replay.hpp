@@ -18,7 +18,8 @@ inline constexpr uint64_t kSuiteSeed = 1;
 TargetResult conform(Examiner& examiner, const std::filesystem::path& corpus,
                      const Listener& listener);
 
-TargetResult conform(GraphExaminer& examiner, const std::filesystem::path& corpus, const Listener& listener);
+TargetResult conform(GraphExaminer& examiner, const std::filesystem::path& corpus,
+                     const Listener& listener);
 
 /// The target files of the example kernels, and the folder with their saved cases.
 std::vector<std::filesystem::path> bundled_targets();

@@ -11,8 +11,7 @@ bool Copier::only_moves(const Problem& problem, size_t node, DType dtype) {
   for (size_t at = 0; at <= node; ++at) {
     const Node& step = graph.nodes[at];
     const Tensor* contents = step.contents(problem.test);
-    bool own = step.op ? step.op->only_moves()
-                       : contents && contents->dtype == dtype;
+    bool own = step.op ? step.op->only_moves() : contents && contents->dtype == dtype;
     own &= step.stored_in.empty() || problem.test.tensors.at(step.stored_in).tensor.dtype == dtype;
     for (size_t i = 0; own && i < step.inputs.size(); ++i) {
       own = step.op->role(i) == Role::index

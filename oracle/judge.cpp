@@ -212,8 +212,13 @@ Defect describe(const Outputs& outputs, const Miss& miss) {
   const Tensor& got = outputs.at(miss.output);
   const double value = got.value(miss.position);
   Defect defect{.kind = kinds::kWrongValue, .tensor = miss.output};
-  if (!info(got.dtype).format && std::abs(value) >= 0x1p53 && miss.accepted.accepts(value) && miss.fault.empty()) {
-    defect.summary = fmt::format("{} is {:.0f}, which is wrong in its low bits, as if it had been through a double ({} of {} elements wrong)", element_name(miss.output, got, miss.position), info(got.dtype).decode_integer(got.bits(miss.position)), miss.count, got.size());
+  if (!info(got.dtype).format && std::abs(value) >= 0x1p53 && miss.accepted.accepts(value) &&
+      miss.fault.empty()) {
+    defect.summary = fmt::format(
+        "{} is {:.0f}, which is wrong in its low bits, as if it had been through a double ({} of "
+        "{} elements wrong)",
+        element_name(miss.output, got, miss.position),
+        info(got.dtype).decode_integer(got.bits(miss.position)), miss.count, got.size());
     return defect;
   }
   defect.summary = fmt::format("{} is {}, but ", element_name(miss.output, got, miss.position),

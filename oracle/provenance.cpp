@@ -55,7 +55,7 @@ void Provenance::follow(const Case& test, size_t number) {
   const BoundStep bound = bind_step(test.program, number);
   const Picker picker = picker_for(test, step, bound);
   std::vector<Pick> picks;
-  for (int64_t position = 0; Steps& from : sources_[number]) {
+  for (int64_t position = 0; Steps & from : sources_[number]) {
     picks.clear();
     if (!picker(position++, picks)) picks.clear();
     from = 0;

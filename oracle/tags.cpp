@@ -15,7 +15,8 @@ namespace {
 using Claim = TagDef::Claim;
 using Fate = TagVerdict::Fate;
 
-// A range is that of the codes, which may stop one step short of the values: tanh's ends at 127/128.
+// A range is that of the codes, which may stop one step short of the values: tanh's ends at
+// 127/128.
 constexpr double kRangeSlack = 1.0 / 64;
 
 class TagJudge {
@@ -86,7 +87,8 @@ class TagJudge {
     }
     for (int64_t position = 0; const Provenance::Steps sources : from_.sources(step)) {
       const auto source = static_cast<size_t>(std::countr_zero(sources));
-      if (std::has_single_bit(sources) && !is_constant(source) && !ever_carried(source, step, tag)) {
+      if (std::has_single_bit(sources) && !is_constant(source) &&
+          !ever_carried(source, step, tag)) {
         verdict.position = position;
         verdict.reason = fmt::format("{} comes from {}, which does not have it",
                                      element(step, position), steps_[source].name);
@@ -122,7 +124,8 @@ class TagJudge {
       if (!value.nan && std::isfinite(beyond) && beyond > furthest) {
         furthest = beyond;
         verdict.position = position;
-        verdict.reason = fmt::format("{} is {:.3g}", element(step, position), (value.low + value.high) / 2);
+        verdict.reason =
+            fmt::format("{} is {:.3g}", element(step, position), (value.low + value.high) / 2);
       }
       ++position;
     }
@@ -130,13 +133,15 @@ class TagJudge {
   }
 
   [[nodiscard]] std::string element(size_t step, int64_t position) const {
-    return oracle::element_name(steps_[step].name, {steps_[step].dtype, steps_[step].shape}, position);
+    return oracle::element_name(steps_[step].name, {steps_[step].dtype, steps_[step].shape},
+                                position);
   }
 
   [[nodiscard]] std::vector<size_t> path_to(size_t step, const Tag* tag) const {
     const std::vector<size_t>& inputs = steps_[step].inputs;
     const auto before = std::ranges::find_if(inputs, [&](size_t i) { return carries(i, tag); });
-    std::vector<size_t> path = before == inputs.end() ? std::vector<size_t>{} : path_to(*before, tag);
+    std::vector<size_t> path =
+        before == inputs.end() ? std::vector<size_t>{} : path_to(*before, tag);
     path.push_back(step);
     return path;
   }

@@ -24,15 +24,17 @@ double percent(int64_t part, int64_t whole) {
 
 }  // namespace
 
-std::vector<std::pair<std::string, std::string>> summarise(const GraphCoverage& graphs, int64_t cases) {
+std::vector<std::pair<std::string, std::string>> summarise(const GraphCoverage& graphs,
+                                                           int64_t cases) {
   std::vector<std::pair<std::string, std::string>> lines{
       {"tried", fmt::format("{} graphs, {} of {} spellings, {} pairs of ops", graphs.graphs,
                             graphs.spellings.size(), graphs.known_spellings, graphs.pairs.size())}};
   if (graphs.stepwise > 0)
     lines[0].second += fmt::format("; {} cases again step by step", graphs.stepwise);
   if (const int64_t refused = graphs.refused_cases(); refused > 0) {
-    lines.emplace_back("unrun", fmt::format("{} refused by the framework, {:.1f}% of graphs{}", refused,
-                                            percent(refused, graphs.graphs), commonest(graphs.refused)));
+    lines.emplace_back("unrun",
+                       fmt::format("{} refused by the framework, {:.1f}% of graphs{}", refused,
+                                   percent(refused, graphs.graphs), commonest(graphs.refused)));
   }
   if (const int64_t open = graphs.inconclusive_cases(); open > 0) {
     lines.emplace_back("unsure", fmt::format("{} inconclusive, {:.1f}% of cases{}", open,

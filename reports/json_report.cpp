@@ -25,7 +25,12 @@ Json to_json(const Finding& finding) {
     json["strides"][name] = slice.layout.strides;
   }
   if (const Program& program = finding.test.program; !program.steps.empty()) {
-    json.update({{"ops", Json::array()}, {"graph", finding.listing}, {"mode", program.mode}, {"path", finding.path}, {"shows", finding.printed}});
+    json.update({{"ops", Json::array()},
+                 {"graph", finding.listing},
+                 {"mode", program.mode},
+                 {"path", finding.path},
+                 {"shows", finding.printed},
+                 {"intermittent", finding.intermittent}});
     for (const Step& step : program.steps) {
       json["shapes"][step.name] = step.shape;
       if (!step.is_leaf()) json["ops"].push_back(step.op);
@@ -80,7 +85,10 @@ Json to_json(const GraphCoverage& graphs) {
   for (const auto& [op, row] : graphs.table) {
     for (const std::string& tag : graphs.tags) {
       const TagCell cell = row.contains(tag) ? row.at(tag) : TagCell{};
-      json["tags"][op][tag] = {{"verdict", cell.verdict()}, {"kept", cell.kept}, {"lost_at", cell.lost}, {"untrue_at", cell.untrue}};
+      json["tags"][op][tag] = {{"verdict", cell.verdict()},
+                               {"kept", cell.kept},
+                               {"lost_at", cell.lost},
+                               {"untrue_at", cell.untrue}};
     }
   }
   return json;
@@ -101,7 +109,7 @@ Json to_json(const TargetResult& target) {
                {"engine", target.engine},
                {"device", target.device.name},
                {"device_description", target.device.description},
-{"checks", target.device.checks},
+               {"checks", target.device.checks},
                {"not_checked", target.device.not_checked},
                {"dims_tried", Json::object()},
                {"outputs", Json::object()}};

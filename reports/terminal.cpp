@@ -75,7 +75,8 @@ std::string format_graph(const Finding& finding) {
     return fmt::format("{}: {}{}", entry.first, info(tensor.dtype).name, bracketed(tensor.shape));
   });
   return field("graph", join(finding.listing, "\n         ")) + field("with", leaves) +
-         field("mode", program.mode) + field("path", finding.path) + field("shows", finding.printed);
+         field("mode", program.mode) + field("path", finding.path) +
+         field("shows", finding.printed);
 }
 
 std::string format_finding(const Finding& finding, const std::string& rerun) {
@@ -189,7 +190,8 @@ std::string format_result(const TargetResult& result,
       counted(result.coverage.cases, "case"), result.seconds);
   text += result.contract.empty() ? "\n" : fmt::format(", contract {}\n", result.contract);
   if (result.graphs) {
-    for (const auto& [name, line] : summarise(*result.graphs, result.coverage.cases)) text += field(name, line);
+    for (const auto& [name, line] : summarise(*result.graphs, result.coverage.cases))
+      text += field(name, line);
     text += format_tag_table(*result.graphs);
   } else if (verdict == Verdict::pass) {
     text += field("tried", join(result.coverage.dims, ", ", [](const auto& entry) {

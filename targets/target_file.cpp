@@ -212,7 +212,9 @@ TomlValue read_target_toml(const std::filesystem::path& path) {
   return TomlValue::read(path, kMaxTargetFileMib);
 }
 
-TargetFile read_target_file(const std::filesystem::path& path) { return convert(read_target_toml(path), path); }
+TargetFile read_target_file(const std::filesystem::path& path) {
+  return convert(read_target_toml(path), path);
+}
 
 TargetFile parse_target_file(const std::string& text, const std::filesystem::path& path) {
   return convert(TomlValue::parse(text, path), path);

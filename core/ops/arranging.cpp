@@ -131,7 +131,8 @@ Shape extend_shape(Inputs inputs, const Attributes& attributes) {
   const Along along(inputs, attributes);
   if (along.from.length == 0) throw InputError("it cannot extend an empty axis");
   return with_extent(inputs[0], along.axis,
-                     bounded(attributes, "before", 0) + std::min(along.from.length, int64_t{1} << 55) +
+                     bounded(attributes, "before", 0) +
+                         std::min(along.from.length, int64_t{1} << 55) +
                          bounded(attributes, "after", 0));
 }
 

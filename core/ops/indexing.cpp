@@ -14,8 +14,6 @@ std::optional<int64_t> in_bounds(std::optional<int64_t> index, int64_t extent) {
   return *index < 0 ? *index + extent : *index;
 }
 
-
-
 Shape concat_shape(Inputs inputs, const Attributes& attributes) {
   const size_t axis = attributes.axis(inputs[0].size());
   Shape result = with_extent(inputs[0], axis, 0);
@@ -156,7 +154,8 @@ void add_indexing(std::vector<OpDef>& ops) {
   };
   add("concat", 1, concat_shape, concat).max_inputs = 64;
   add("gather", 2, gather_shape, take<false>).max_inputs = 3;
-  ops.back().attributes.push_back({"mode", Kind::word, {"inside", "signed", "clip", "wrap", "fill"}});
+  ops.back().attributes.push_back(
+      {"mode", Kind::word, {"inside", "signed", "clip", "wrap", "fill"}});
   add("take_along", 2, take_along_shape, take<true>);
   add("scatter", 3, scatter_shape, scatter<false>);
   add("scatter_add", 3, scatter_shape, scatter<true>).adds_picks = true;

@@ -99,7 +99,8 @@ void ops::add_quantization(std::vector<OpDef>& ops) {
   scaling.name = "fake_quantize";
   std::ranges::find(scaling.attributes, "to", &AttributeDef::name)->required = true;
   ops.push_back(scaling);
-  ops.push_back({.name = "qmatmul",
+  ops.push_back(
+      {.name = "qmatmul",
        .min_inputs = 2,
        .max_inputs = 6,
        .attributes = {block},

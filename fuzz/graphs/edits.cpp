@@ -122,7 +122,7 @@ void change_dtype(Case& test, DType from, DType to) {
 
 void rename(Case& test) {
   auto old = std::exchange(test.tensors, {});
-  for (size_t number = 0; Step& step : test.program.steps) {
+  for (size_t number = 0; Step & step : test.program.steps) {
     const std::string name = step.name_at(number++);
     if (step.is_leaf()) test.tensors[name] = std::move(old.at(step.name));
     step.name = name;

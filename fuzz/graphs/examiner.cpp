@@ -16,6 +16,7 @@ using Fate = TagVerdict::Fate;
 
 // Frameworks round to the tensors' dtype after each op, and their compilers reorder.
 constexpr const char* kDefaultContract = "storage";
+constexpr int kReruns = 4;
 
 // In a compiled graph any op may have a part in a fault, even one that comes after it.
 std::string culprit_of(std::span<const Step> steps) {
@@ -214,7 +215,8 @@ Examination GraphExaminer::examine(const Case& test, GraphCoverage* coverage) {
   Examination examination{.refusal = outcome.refusal};
   if (!outcome.refusal.empty()) return examination;
   // Slow compiles are too common to tell from hangs.
-  if (outcome.defect && outcome.defect->kind == kinds::kHang) return {.doubt = outcome.defect->summary};
+  if (outcome.defect && outcome.defect->kind == kinds::kHang)
+    return {.doubt = outcome.defect->summary};
   if (outcome.defect) {
     if (outcome.defect->culprit.empty()) outcome.defect->culprit = culprit_of(program.steps);
     return {{{*outcome.defect, {program.steps.size() - 1}}}};
@@ -236,7 +238,11 @@ Examination GraphExaminer::examine(const Case& test, GraphCoverage* coverage) {
 }
 
 Finding GraphExaminer::confirm(const Case& test, const Fault& fault) {
-  python::Script script = target_.script(test, fault.defect, fault.evidence);
+  python::Evidence evidence = fault.evidence;
+  const bool has_values = repertoire().family != Family::tags && fault.defect.kind != kinds::kCrash;
+  for (int again = 0; has_values && again < kReruns && !evidence.intermittent; ++again)
+    evidence.intermittent = examine(test).faults.empty();
+  python::Script script = target_.script(test, fault.defect, evidence);
   Finding finding{.defect = fault.defect,
                   .test = test,
                   .target_name = target_.subject().name,
@@ -246,7 +252,11 @@ Finding GraphExaminer::confirm(const Case& test, const Fault& fault) {
                   .path = fault.path,
                   .listing = std::move(script.listing),
                   .script = std::move(script.text),
-                  .versions = repertoire().versions};
+                  .versions = repertoire().versions,
+                  .intermittent = evidence.intermittent};
+  if (evidence.intermittent)
+    finding.defect.hint =
+        "only some runs are wrong, as with a race, so its script runs it many times";
   const auto [shows, printed] = target_.try_script(finding.script);
   if (!shows) {
     throw Unsupported("{} was seen, but its script does not show it: {}", fault.defect.signature(),

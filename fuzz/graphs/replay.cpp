@@ -16,9 +16,12 @@ void run_saved(GraphExaminer& examiner, const Finding& saved, bool shrinks, Targ
   if (saved.versions != examiner.repertoire().versions)
     result.notes.push_back("the finding was made with " + saved.versions);
   const Examination examination = examiner.examine(test);
-  if (!examination.refusal.empty()) throw Unsupported("the graph was refused: {}", examination.refusal);
+  if (!examination.refusal.empty())
+    throw Unsupported("the graph was refused: {}", examination.refusal);
   if (!examination.doubt.empty()) throw Unsupported("{}", examination.doubt);
   ++result.coverage.cases;
+  if (examination.faults.empty() && saved.intermittent)
+    throw Unsupported("this run was right, but only some were wrong; run the script from --emit");
   if (examination.faults.empty()) return;
   auto fault = std::ranges::find(examination.faults, saved.defect.signature(),
                                  [](const Fault& other) { return other.defect.signature(); });
@@ -38,7 +41,8 @@ Case adopted(GraphExaminer& examiner, Case test) {
   Program& program = test.program;
   if (program.steps.empty()) throw InputError("the finding is about a kernel, and holds no graph");
   auto mode = std::ranges::find(has.modes, program.mode, &Repertoire::Mode::name);
-  if (mode == has.modes.end()) mode = std::ranges::max_element(has.modes, {}, &Repertoire::Mode::weight);
+  if (mode == has.modes.end())
+    mode = std::ranges::max_element(has.modes, {}, &Repertoire::Mode::weight);
   program.mode = mode->name;
   program.stepwise |= !mode->fuses;
   for (Step& step : program.steps) {

@@ -29,7 +29,8 @@ int64_t inputs_for(const Program& program, const Repertoire& repertoire) {
   double work = 1;
   for (size_t step = 0; step < program.steps.size(); ++step) {
     if (program.steps[step].is_leaf()) continue;
-    work += bind_step(program, step).work * (program.steps[step].dtype == DType::f64 ? kMpfrFactor : 1);
+    work +=
+        bind_step(program, step).work * (program.steps[step].dtype == DType::f64 ? kMpfrFactor : 1);
   }
   const auto most = static_cast<double>(repertoire.inputs_per_graph);
   return static_cast<int64_t>(std::clamp(most * kWorkPerInput / work, 1.0, most));
@@ -102,7 +103,8 @@ class GraphSearch {
     }
     // Running step by step takes a compile for each step. A graph that mostly had narrow intervals
     // is not worth that, so long as few cases stay open.
-    const bool is_worthwhile = 3 * std::ssize(wide) > inputs ||
+    const bool is_worthwhile =
+        3 * std::ssize(wide) > inputs ||
         kCasesPerOpenOne * coverage_.inconclusive_cases() > result_.coverage.cases;
     for (auto& [apart, doubt] : wide) {
       if (is_worthwhile && !interrupted()) {
@@ -155,7 +157,8 @@ class GraphSearch {
   void steer_around(const Program& program, const Fault& fault) {
     const Step& last = program.steps[fault.evidence.step];
     if (!last.context.empty() && fault.defect.culprit.starts_with(last.context))
-      return steering_.avoid(features::under(program.stepwise && fault.evidence.tag.empty() ? last.op : "", last.context));
+      return steering_.avoid(features::under(
+          program.stepwise && fault.evidence.tag.empty() ? last.op : "", last.context));
     bool has_pairs = false;
     for (size_t i = 0; !program.stepwise && i < program.steps.size(); ++i) {
       for (const size_t input : program.steps[i].inputs) {

@@ -5,9 +5,10 @@
 
 namespace kerncheck {
 
-/// Draws graphs until the plan ends, after its saved cases. Each graph gets several inputs, and each
-/// input is one case.
-TargetResult search_graphs(GraphExaminer& examiner, const Plan& plan, const Listener& listener = {});
+/// Draws graphs until the plan ends, after its saved cases. Each graph gets several inputs, and
+/// each input is one case.
+TargetResult search_graphs(GraphExaminer& examiner, const Plan& plan,
+                           const Listener& listener = {});
 
 /// Runs a saved finding's graph once, in this target's own spellings where it lacks the saved ones.
 /// If it still fails and `shrinks`, shrinks it with ten times a search's effort.

@@ -44,7 +44,8 @@ bool GraphShrinker::holds_for(const Case& candidate) {
   const auto same = std::ranges::find_if(examination.faults, [&](const Fault& other) {
     if (other.defect.kind != fault_.defect.kind) return false;
     if (by_tags && !fault_.evidence.tag.empty())
-      return other.defect.culprit == fault_.defect.culprit && other.evidence.tag == fault_.evidence.tag;
+      return other.defect.culprit == fault_.defect.culprit &&
+             other.evidence.tag == fault_.evidence.tag;
     return by_tags || !by_op ||
            candidate.program.steps[other.evidence.step].op == steps()[fault_.evidence.step].op;
   });
@@ -59,7 +60,8 @@ bool GraphShrinker::attempt(const std::function<void(Case&)>& change, Crop crop)
   Case candidate = best_;
   change(candidate);
   if (candidate == best_) return false;
-  const auto whole = settled(std::move(candidate), examiner_.repertoire(), examiner_.speller(), crop);
+  const auto whole =
+      settled(std::move(candidate), examiner_.repertoire(), examiner_.speller(), crop);
   return whole && holds_for(*whole);
 }
 
@@ -133,7 +135,8 @@ void GraphShrinker::lower_extent(int64_t extent, const AxisFilter& filter) {
   };
   // Faults gather just past a power of two, and between two of those they are taken as monotonic.
   int64_t passing = 0;
-  for (int64_t size = 1; size < extent && !shrinks_to(size); size = size < 3 ? size + 1 : 2 * size - 1)
+  for (int64_t size = 1; size < extent && !shrinks_to(size);
+       size = size < 3 ? size + 1 : 2 * size - 1)
     passing = size;
   if (extent - passing <= 1 || !shrinks_to(extent - 1)) return;
   while (extent - passing > 1) {
@@ -148,10 +151,15 @@ void GraphShrinker::lower_extents() {
   for (const int64_t extent : extents) lower_extent(extent, [](size_t, int64_t) { return true; });
   for (size_t step = 0; step < steps().size(); ++step) {
     for (int64_t back = 0; back < steps()[step].rank(); ++back) {
-      const auto extent = [&] { return back < steps()[step].rank() ? steps()[step].shape.end()[-1 - back] : 0; };
-      const auto times = [&](const Step& other) { return std::ranges::count(other.shape, extent()); };
+      const auto extent = [&] {
+        return back < steps()[step].rank() ? steps()[step].shape.end()[-1 - back] : 0;
+      };
+      const auto times = [&](const Step& other) {
+        return std::ranges::count(other.shape, extent());
+      };
       if (extent() > 64 || std::ranges::none_of(steps(), times)) continue;
-      if (times(steps()[step]) > 1) lower_extent(extent(), [&](size_t, int64_t at) { return at == back; });
+      if (times(steps()[step]) > 1)
+        lower_extent(extent(), [&](size_t, int64_t at) { return at == back; });
       lower_extent(extent(), [&](size_t leaf, int64_t at) { return leaf == step && at == back; });
     }
   }
@@ -162,7 +170,8 @@ void GraphShrinker::drop_axes() {
     const auto has_one = [&](const Step& step) {
       return step.is_leaf() && back < step.rank() && step.shape.end()[-1 - back] == 1;
     };
-    if (std::ranges::any_of(steps(), has_one)) attempt([&](Case& test) { drop_axis(test, back, {}); });
+    if (std::ranges::any_of(steps(), has_one))
+      attempt([&](Case& test) { drop_axis(test, back, {}); });
     for (size_t step = 0; step < steps().size(); ++step) {
       if (has_one(steps()[step])) attempt([&](Case& test) { drop_axis(test, back, step); });
     }
@@ -184,13 +193,17 @@ void GraphShrinker::simplify_options(size_t step) {
     const auto* number = std::get_if<int64_t>(&entry.second);
     for (int64_t plain = 0; number && plain < std::min<int64_t>(std::abs(*number), 3); ++plain) {
       const bool counts = entry.first == "k" || entry.first == "size";
-      if ((plain > 0 || !counts) && edit([&](Step& own) { own.options[entry.first] = plain; })) break;
+      if ((plain > 0 || !counts) && edit([&](Step& own) { own.options[entry.first] = plain; }))
+        break;
     }
   }
   const OpDef& op = find_op(old.op);
   for (size_t which = old.inputs.size(); which-- > 0 && old.inputs.size() > 2;) {
-    const bool may_go = op.max_inputs > kMaxRank || (which + 1 == old.inputs.size() && op.role(which) != Role::scale);
-    if (may_go && edit([&](Step& own) { own.inputs.erase(own.inputs.begin() + static_cast<ptrdiff_t>(which)); }))
+    const bool may_go = op.max_inputs > kMaxRank ||
+                        (which + 1 == old.inputs.size() && op.role(which) != Role::scale);
+    if (may_go && edit([&](Step& own) {
+          own.inputs.erase(own.inputs.begin() + static_cast<ptrdiff_t>(which));
+        }))
       return;
   }
 }
@@ -201,7 +214,8 @@ void GraphShrinker::simplify_types() {
     if (info(step.dtype).format && info(step.dtype).bits >= 16) floats.insert(step.dtype);
   }
   attempt([](Case& test) { change_dtype(test, DType::i16, DType::i8); });
-  for (const DType dtype : floats) attempt([&](Case& test) { change_dtype(test, dtype, DType::f32); });
+  for (const DType dtype : floats)
+    attempt([&](Case& test) { change_dtype(test, dtype, DType::f32); });
   const Repertoire::Mode& plainest = examiner_.repertoire().modes[0];
   attempt([&](Case& test) {
     test.program.mode = plainest.name;
@@ -213,9 +227,12 @@ void GraphShrinker::simplify_types() {
 void GraphShrinker::simplify_values() {
   if (examiner_.repertoire().family == Family::tags) return;
   const Domain domain = domain_of(best_.program, examiner_.repertoire());
-  shrink(domain, best_,
-         [&](const Case& candidate) { return !domain.refuse_values(candidate) && holds_for(candidate); },
-         static_cast<double>(effort_) * kShrinkEffort / 2);
+  shrink(
+      domain, best_,
+      [&](const Case& candidate) {
+        return !domain.refuse_values(candidate) && holds_for(candidate);
+      },
+      static_cast<double>(effort_) * kShrinkEffort / 2);
 }
 
 Finding GraphShrinker::finish() {

@@ -79,15 +79,19 @@ size_t Draft::leaf(const Shape& shape, DType dtype, Leaf kind) {
 }
 
 size_t Draft::data(const Shape& shape, DType dtype, bool may_be_constant) {
-  Leaf kind = repertoire_.family == Family::tags && random.below(5) < 2 ? Leaf::weight : Leaf::input;
+  Leaf kind =
+      repertoire_.family == Family::tags && random.below(5) < 2 ? Leaf::weight : Leaf::input;
   if (may_be_constant && element_count(shape) <= kLargestConstant && random.one_in(4))
     kind = Leaf::constant;
   return values.emplace_back(leaf(shape, dtype, kind));
 }
 
-size_t Draft::constant(const Shape& shape, DType dtype) { return leaf(shape, dtype, Leaf::constant); }
+size_t Draft::constant(const Shape& shape, DType dtype) {
+  return leaf(shape, dtype, Leaf::constant);
+}
 
-// An index that a model takes as an input would make an activation of any weight that it picks from.
+// An index that a model takes as an input would make an activation of any weight that it picks
+// from.
 size_t Draft::setting(const Shape& shape, DType dtype) {
   const bool varies = repertoire_.family == Family::values
                           ? element_count(shape) > kLargestConstant || !random.one_in(3)
@@ -100,7 +104,8 @@ size_t Draft::start() {
     Shape shape(weighted({0, 1, 8, 1.5}, random));
     for (int64_t& size : shape) size = extent();
     shape[random.below(std::ssize(shape))] =
-        (int64_t{1} << one_of({10, 12, 13, 14, 15, 15, 15, 16})) + one_of({1, 1, 1, 1, 1, 1, 0, -1});
+        (int64_t{1} << one_of({10, 12, 13, 14, 15, 15, 15, 16})) +
+        one_of({1, 1, 1, 1, 1, 1, 0, -1});
     return fresh(shape, dtype(), false);
   }
   Shape shape(weighted({3, 14, 36, 23, 12, 5, 3, 2, 2}, random), 1);
@@ -127,7 +132,8 @@ size_t Draft::partner(const Shape& shape, DType dtype) {
 
 // Matrices are often stored transposed, and compilers fold that into what reads them.
 size_t Draft::fresh(const Shape& shape, DType dtype, bool may_be_constant) {
-  if (shape.size() < 2 || !random.one_in(size_ == Size::tall ? 2 : 8)) return data(shape, dtype, may_be_constant);
+  if (shape.size() < 2 || !random.one_in(size_ == Size::tall ? 2 : 8))
+    return data(shape, dtype, may_be_constant);
   std::vector<int64_t> order(shape.size());
   std::iota(order.begin(), order.end(), 0);
   Shape stored = shape;
@@ -140,7 +146,8 @@ void Draft::spell(Step& step) {
   const auto choose = [&](const std::vector<std::string>& names, const auto& feature) {
     std::vector<double> weights;
     weights.reserve(names.size());
-    for (const std::string& name : names) weights.push_back(steering_.appeal(feature(step.op, name)));
+    for (const std::string& name : names)
+      weights.push_back(steering_.appeal(feature(step.op, name)));
     return names[weighted(weights, random)];
   };
   if (!repertoire_.contexts.empty() && size_ != Size::tall && random.one_in(6))
@@ -155,7 +162,8 @@ size_t Draft::add(std::string_view op, std::vector<size_t> inputs, StepOptions o
   require(repertoire_.spellings.contains(op) && program.steps.size() < kMaxSteps);
   const size_t number = program.steps.size();
   const DType type = dtype ? *dtype : program.steps[inputs[0]].dtype;
-  Step& step = program.steps.emplace_back(Step{"", std::string(op), std::move(inputs), std::move(options), type});
+  Step& step = program.steps.emplace_back(
+      Step{"", std::string(op), std::move(inputs), std::move(options), type});
   step.name = step.name_at(number);
   try {
     const BoundStep bound = bind_step(program, number);

@@ -75,8 +75,8 @@ Case draw_case(Program program, const Repertoire& repertoire, Random& random) {
   test.program = std::move(program);
   for (const TensorSpec& spec : domain.tensors) {
     Slice& slice = test.tensors.at(spec.name);
-    const bool is_constant = std::ranges::find(test.program.steps, spec.name, &Step::name)->leaf ==
-                             Step::Leaf::constant;
+    const bool is_constant =
+        std::ranges::find(test.program.steps, spec.name, &Step::name)->leaf == Step::Leaf::constant;
     // A constant has only this one chance to be awkward.
     fill(spec, slice, repertoire, is_constant && random.one_in(4) ? any_regime(random) : 0, random);
     Choices choices(random.words(2));

@@ -64,7 +64,8 @@ void slice(Draft& d, Op op, size_t x) {
   const int64_t n = d[x].shape[axis];
   const auto step = d.one_of<int64_t>({1, 1, 1, 1, 2, 3, -1, -2});
   const int64_t low = d.random.one_in(3) ? 0 : d.random.skewed_below(std::max<int64_t>(n, 1));
-  const int64_t high = d.random.one_in(3) ? n : n - d.random.skewed_below(std::max<int64_t>(n - low, 1));
+  const int64_t high =
+      d.random.one_in(3) ? n : n - d.random.skewed_below(std::max<int64_t>(n - low, 1));
   const int64_t end = d.random.one_in(30) ? low : high;
   d.add(op, {x},
         {{"axis", axis},
@@ -196,7 +197,8 @@ void cast(Draft& d, Op op, size_t x) {
 void add_movement_recipes(std::vector<Recipe>& recipes) {
   const auto add = [&](std::initializer_list<Op> ops, Recipe::Apply apply, double weight = 2,
                        double tall_weight = 0.5) {
-    for (const Op op : ops) recipes.push_back({op, apply, Recipe::Takes::anything, weight, tall_weight});
+    for (const Op op : ops)
+      recipes.push_back({op, apply, Recipe::Takes::anything, weight, tall_weight});
   };
   add({"copy", "diagonal"}, plain);
   add({"reverse", "squeeze"}, along);

@@ -28,8 +28,11 @@ double emphasis(const Repertoire& repertoire, const Step& operand, const Recipe&
 
 // After a product comes what compilers fuse into it: elementwise ops, and reductions.
 double tall_weight(const Program& program, size_t operand, const Recipe& recipe) {
-  const auto multiplies = [](std::string_view op) { return !op.empty() && find_op(op).multiplications; };
-  const bool has_product = std::ranges::any_of(program.behind(operand), [&](size_t step) { return multiplies(program.steps[step].op); });
+  const auto multiplies = [](std::string_view op) {
+    return !op.empty() && find_op(op).multiplications;
+  };
+  const bool has_product = std::ranges::any_of(
+      program.behind(operand), [&](size_t step) { return multiplies(program.steps[step].op); });
   return recipe.tall_weight / (has_product && multiplies(recipe.op) ? 20 : 1);
 }
 
@@ -47,9 +50,10 @@ void add_op(Draft& draft, const Repertoire& repertoire, const Steering& steering
       return !steering.has_tried(features::spelled(recipe.op, name));
     });
     recipes.push_back(&recipe);
-    weights.push_back(size == Size::tall ? tall_weight(draft.program, x, recipe) : recipe.weight * emphasis(repertoire, operand, recipe) *
-                                (has_untried ? 2 : 1) *
-                                steering.appeal(features::pair(operand, recipe.op)));
+    weights.push_back(size == Size::tall ? tall_weight(draft.program, x, recipe)
+                                         : recipe.weight * emphasis(repertoire, operand, recipe) *
+                                               (has_untried ? 2 : 1) *
+                                               steering.appeal(features::pair(operand, recipe.op)));
   }
   require(!recipes.empty());
   const Recipe& recipe = *recipes[weighted(weights, draft.random)];
@@ -75,11 +79,14 @@ Program draw_program(const Repertoire& repertoire, const Speller& speller, const
   weights.reserve(repertoire.modes.size());
   for (const auto& mode : repertoire.modes) weights.push_back(mode.weight);
   const Repertoire::Mode& mode = repertoire.modes[weighted(weights, random)];
-  const auto size = static_cast<Size>(
-      repertoire.family == Family::values ? weighted({12, 3, mode.fuses ? repertoire.tall_weight : 1}, random) : 0);
+  const auto size =
+      static_cast<Size>(repertoire.family == Family::values
+                            ? weighted({12, 3, mode.fuses ? repertoire.tall_weight : 1}, random)
+                            : 0);
   for (int drafts = 0; drafts < kMaxDrafts; ++drafts) {
     Draft draft(repertoire, speller, steering, random, size);
-    int64_t wanted = size == Size::tall ? draft.between(2, 4) : draft.between(1, repertoire.most_ops);
+    int64_t wanted =
+        size == Size::tall ? draft.between(2, 4) : draft.between(1, repertoire.most_ops);
     for (int64_t attempts = kAttemptsPerOp * wanted; wanted > 0 && attempts > 0; --attempts) {
       const size_t before = draft.program.steps.size();
       try {

@@ -15,7 +15,8 @@ std::vector<std::string> features_of(const Program& program, size_t number) {
   const Step& step = program.steps[number];
   std::vector all{features::spelled(step.op, step.spelling), features::under(step.op, step.context),
                   features::under("", step.context)};
-  for (const size_t input : step.inputs) all.push_back(features::pair(program.steps[input], step.op));
+  for (const size_t input : step.inputs)
+    all.push_back(features::pair(program.steps[input], step.op));
   return all;
 }
 

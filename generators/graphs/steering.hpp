@@ -23,7 +23,9 @@ class Steering {
   /// Each call makes a feature rarer, but never rules it out, since it may hold another bug.
   void avoid(const std::string& feature);
 
-  [[nodiscard]] bool has_tried(const std::string& feature) const { return tried_.contains(feature); }
+  [[nodiscard]] bool has_tried(const std::string& feature) const {
+    return tried_.contains(feature);
+  }
   /// A weight that falls as a feature is tried or avoided.
   [[nodiscard]] double appeal(const std::string& feature) const;
   /// The chance that a step is kept: 1 unless it has an avoided feature.

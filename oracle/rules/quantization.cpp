@@ -222,7 +222,8 @@ template <class N>
 Rules<N> quantization_rules() {
   return {{"quantize", make<N, Codes<N>>},
           {"dequantize", [](Use<N> use) { return dequantize<N>(use, nullptr); }},
- {"fake_quantize", [](Use<N> use) { return dequantize<N>(use, std::make_shared<Codes<N>>(use)); }},
+          {"fake_quantize",
+           [](Use<N> use) { return dequantize<N>(use, std::make_shared<Codes<N>>(use)); }},
           {"e8m0", e8m0<N>},
           {"scale_for", make<N, Scales<N>>},
           {"mx_exponent", mx_exponent<N>}};

@@ -102,6 +102,7 @@ Script GraphTarget::script(const Case& test, const Defect& defect, const Evidenc
                                {"low", fmt::format("{}", evidence.low)},
                                {"high", fmt::format("{}", evidence.high)},
                                {"nan", evidence.nan},
+                               {"intermittent", evidence.intermittent},
                                {"wrong", question.add(evidence.wrong)}};
   const Packet reply = interpreter_->ask(question);
   return {reply.sound(subject_.name).at("text"), reply.head.at("listing")};

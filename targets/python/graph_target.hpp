@@ -28,6 +28,7 @@ struct Evidence {
   double low = 0, high = 0;  ///< The values that the element may have,
   bool nan = false;
   Tensor wrong;  ///< or if it has contents, the one value that it may not have.
+  bool intermittent = false;
 };
 
 struct Script {

@@ -38,13 +38,18 @@ TEST(Movement, RepeatsAndRearrangesAsNumPyDoes) {
   EXPECT_THAT(sources("diagonal(x)", "[2]"), ElementsAre(0, 4));
   EXPECT_THAT(sources("squeeze(x[1:], axis=0)", "[3]"), ElementsAre(3, 4, 5));
   EXPECT_THAT(sources("stack(x[:1], x[1:])", "[3, 2]"), ElementsAre(0, 3, 1, 4, 2, 5));
-  EXPECT_THAT(sources("tile(x[:, :2], reps=[1, 2])", "[2, 4]"), ElementsAre(0, 1, 0, 1, 3, 4, 3, 4));
+  EXPECT_THAT(sources("tile(x[:, :2], reps=[1, 2])", "[2, 4]"),
+              ElementsAre(0, 1, 0, 1, 3, 4, 3, 4));
   EXPECT_THAT(sources("repeat(x[:, :2], count=2)", "[2, 4]"), ElementsAre(0, 0, 1, 1, 3, 3, 4, 4));
   EXPECT_THAT(sources("roll(x, shift=-4)", "[2, 3]"), ElementsAre(1, 2, 0, 4, 5, 3));
   EXPECT_THAT(sources("extend(x[:1], before=2, after=1)", "[6]"), ElementsAre(0, 0, 0, 1, 2, 2));
-  EXPECT_THAT(sources("extend(x[:1], before=3, after=1, mode='reflect')", "[7]"), ElementsAre(1, 2, 1, 0, 1, 2, 1));
-  EXPECT_THAT(sources("extend(x[:1], before=1, after=2, mode='wrap')", "[6]"), ElementsAre(2, 0, 1, 2, 0, 1));
-  EXPECT_THAT(sources("pad(x[:1], reshape(x[1:, 2:], shape=[]), before=-1, after=1, between=1)", "[5]"), ElementsAre(5, 1, 5, 2, 5));
+  EXPECT_THAT(sources("extend(x[:1], before=3, after=1, mode='reflect')", "[7]"),
+              ElementsAre(1, 2, 1, 0, 1, 2, 1));
+  EXPECT_THAT(sources("extend(x[:1], before=1, after=2, mode='wrap')", "[6]"),
+              ElementsAre(2, 0, 1, 2, 0, 1));
+  EXPECT_THAT(
+      sources("pad(x[:1], reshape(x[1:, 2:], shape=[]), before=-1, after=1, between=1)", "[5]"),
+      ElementsAre(5, 1, 5, 2, 5));
 }
 
 TEST(Spec, NamesTheLineAndTheCause) {

@@ -38,7 +38,9 @@ TEST(Programs, AreValidAndSurviveSaving) {
   Steering steering;
   Random random(2);
   for (const Program& program : programs(300, steering)) {
-    if (std::ranges::any_of(program.steps, [](const Step& s) { return element_count(s.shape) > 2000; })) continue;
+    if (std::ranges::any_of(program.steps,
+                            [](const Step& s) { return element_count(s.shape) > 2000; }))
+      continue;
     Case test = draw_case(program, everything(), random);
     redraw_inputs(test, everything(), random);
     ASSERT_EQ(unpack<Case>(pack(test)), test);
@@ -51,7 +53,8 @@ TEST(Programs, AreValidAndSurviveSaving) {
 }
 
 TEST(Programs, ReachEveryKindOfGraph) {
-  std::set<std::string> missing{"several outputs", "a join", "a branch", "an empty axis", "2^15 + 1", "scan", "block", "arange"};
+  std::set<std::string> missing{"several outputs", "a join", "a branch", "an empty axis",
+                                "2^15 + 1",        "scan",   "block",    "arange"};
   for (const Recipe& recipe : all_recipes()) missing.emplace(recipe.op);
   for (const DTypeInfo& type : all_dtypes()) missing.emplace(type.name);
   for (size_t rank = 0; rank <= kMaxRank; ++rank) missing.insert(std::to_string(rank));
@@ -60,7 +63,8 @@ TEST(Programs, ReachEveryKindOfGraph) {
     if (program.results().size() > 1) missing.erase("several outputs");
     std::map<size_t, int> readers;
     for (const Step& step : program.steps) {
-      for (const std::string& seen : {step.op, step.context, std::string(info(step.dtype).name), std::to_string(step.rank())})
+      for (const std::string& seen :
+           {step.op, step.context, std::string(info(step.dtype).name), std::to_string(step.rank())})
         missing.erase(seen);
       if (step.options.contains("block")) missing.erase("block");
       if (std::ranges::count(step.shape, 0) > 0) missing.erase("an empty axis");
@@ -82,7 +86,8 @@ TEST(Steering, FavoursWhatIsUntried) {
     std::set<std::string> seen;
     for (const Program& program : programs(600, steering, learns)) {
       for (const Step& step : program.steps) {
-        for (const size_t input : step.inputs) seen.insert(features::pair(program.steps[input], step.op));
+        for (const size_t input : step.inputs)
+          seen.insert(features::pair(program.steps[input], step.op));
       }
     }
     return static_cast<double>(seen.size());

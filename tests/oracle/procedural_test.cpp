@@ -155,8 +155,11 @@ TEST(Standard, AllowsWhatHonestKernelsDoAtTheEndsOfTheFormat) {
 }
 
 TEST(Indexing, TakesStrayIndicesAsItsModeSays) {
-  const auto gives = [](const std::string& expression, const std::vector<double>& index, const std::vector<double>& y) {
-    return verdict_on("y = " + expression, {{"x", row_of({10, 20, 30})}, {"i", row_of(index, DType::i32)}, {"y", row_of(y)}});
+  const auto gives = [](const std::string& expression, const std::vector<double>& index,
+                        const std::vector<double>& y) {
+    return verdict_on(
+        "y = " + expression,
+        {{"x", row_of({10, 20, 30})}, {"i", row_of(index, DType::i32)}, {"y", row_of(y)}});
   };
   EXPECT_EQ(gives("gather(x, i, mode='clip')", {-1, 7}, {10, 30}), "ok");
   EXPECT_EQ(gives("gather(x, i, mode='wrap')", {-4, 7}, {30, 20}), "ok");
@@ -164,7 +167,8 @@ TEST(Indexing, TakesStrayIndicesAsItsModeSays) {
   EXPECT_THAT(gives("gather(x, i, mode='clip')", {-1}, {30}), testing::HasSubstr("must be 10"));
   EXPECT_EQ(gives("dynamic_slice(x, squeeze(i), size=2)", {2}, {20, 30}), "ok");
   EXPECT_EQ(gives("dynamic_update(x, squeeze(i), x[:2])", {2}, {10, 10, 20}), "ok");
-  EXPECT_THAT(gives("dynamic_update(x, squeeze(i), x[:2])", {2}, {10, 20, 10}), testing::HasSubstr("must be 10"));
+  EXPECT_THAT(gives("dynamic_update(x, squeeze(i), x[:2])", {2}, {10, 20, 10}),
+              testing::HasSubstr("must be 10"));
 }
 
 }  // namespace

@@ -18,12 +18,14 @@ class Tagged {
   explicit Tagged(Claim claim) : tags_{{"tag", claim}} {}
 
   size_t leaf(const Tensor& values, bool has_tag, Leaf kind = Leaf::input) {
-    const size_t number = add({.dtype = values.dtype, .shape = values.shape, .leaf = kind}, has_tag);
+    const size_t number =
+        add({.dtype = values.dtype, .shape = values.shape, .leaf = kind}, has_tag);
     test_.tensors[test_.program.steps[number].name] = {values};
     return number;
   }
 
-  size_t op(const char* name, std::vector<size_t> inputs, bool has_tag, StepOptions options = {}, DType dtype = DType::f32) {
+  size_t op(const char* name, std::vector<size_t> inputs, bool has_tag, StepOptions options = {},
+            DType dtype = DType::f32) {
     const size_t number = add({"", name, std::move(inputs), std::move(options), dtype}, has_tag);
     test_.program.steps[number].shape = bind_step(test_.program, number).shape;
     return number;
@@ -36,7 +38,8 @@ class Tagged {
     auto verdicts = judge_tags(test_, tags_, seen_, find_contract("storage"));
     std::erase_if(verdicts, [](const TagVerdict& v) { return v.fate == TagVerdict::Fate::kept; });
     return join(verdicts, "; ", [](const TagVerdict& verdict) {
-      return fmt::format("{} {}", verdict.fate == TagVerdict::Fate::lost ? "lost" : "untrue", join(verdict.path, ">"));
+      return fmt::format("{} {}", verdict.fate == TagVerdict::Fate::lost ? "lost" : "untrue",
+                         join(verdict.path, ">"));
     });
   }
 
@@ -103,12 +106,14 @@ TEST(Tags, ARangeIsUntrueOnlyIfAnElementExceedsIt) {
   const size_t x = graph.leaf(kWide, false);
   const size_t t = graph.op("tanh", {x}, true);
   graph.op("neg", {t}, true);
-  graph.op("pad", {t, graph.leaf(make_tensor({}, {0}), false, Leaf::constant)}, true, {{"after", 1}});
+  graph.op("pad", {t, graph.leaf(make_tensor({}, {0}), false, Leaf::constant)}, true,
+           {{"after", 1}});
   graph.op("where", {graph.leaf(row_of({1, 1}, DType::boolean), false), t, x}, true);
   EXPECT_EQ(graph.faults(), "");
   graph.quantizes(graph.op("concat", {t, x}, true));
   graph.op("exp", {t}, true);
-  graph.op("pad", {t, graph.leaf(make_tensor({}, {2}), false, Leaf::constant)}, true, {{"after", 1}});
+  graph.op("pad", {t, graph.leaf(make_tensor({}, {2}), false, Leaf::constant)}, true,
+           {{"after", 1}});
   EXPECT_EQ(graph.faults(), "untrue 1>7; untrue 1>8; untrue 1>10");
 }
 

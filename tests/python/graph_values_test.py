@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 
 import pytest
@@ -57,7 +58,8 @@ def faulty_torch(cli, monkeypatch):
         ("torch.Tensor.roll = lambda *_: os.kill(os.getpid(), 11)", "crash:roll"),
         ("torch.Tensor.tile = lambda x, _: x[None]", "wrong-shape:tile"),
         (
-            "torch.Tensor.roll = lambda x, *a: torch.roll(x.as_strided(x.shape, x.stride(), 0), *a)",
+            "torch.Tensor.roll = lambda x, *a: "
+            "torch.roll(x.as_strided(x.shape, x.stride(), 0), *a)",
             "wrong-value:roll",
         ),
     ],
@@ -72,6 +74,17 @@ def test_a_planted_fault_is_found_and_shrunk(cli, faulty_torch, code, signature)
     assert script() == 0
 
 
+def test_a_fault_of_some_runs_is_marked_and_never_replays_as_a_pass(cli, faulty_torch):
+    faulty_torch(
+        "import itertools\nturns = itertools.count(1)\n"
+        "torch.Tensor.roll = lambda x, n, axis: torch.roll(x, n + (next(turns) % 3 == 0), axis)"
+    )
+    finding = cli.search(1, "torch", 1500)["by"]["wrong-value:roll"]
+    assert finding["intermittent"]
+    cli(3, "repro", "out/" + finding["file"], "--emit", "bug.py", says="only some were wrong")
+    assert subprocess.run([sys.executable, "bug.py"], cwd=cli.folder).returncode == 1
+
+
 def test_refusals_are_counted_and_are_neither_findings_nor_a_pass(cli, faulty_torch):
     faulty_torch("def no(*_): raise RuntimeError('not today')\ntorch.Tensor.detach = no")
     found = cli.search(3, "torch", 30, says="30  RuntimeError: not today")
@@ -79,8 +92,11 @@ def test_refusals_are_counted_and_are_neither_findings_nor_a_pass(cli, faulty_to
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*.json")), ids=lambda path: path.stem)
-def test_a_saved_finding_still_shows_its_bug(cli, path):
-    assert cli(1, "repro", str(path), "--out", "out")["findings"]
+def test_a_saved_finding_replays_as_it_was_written(cli, path):
+    # The other bugs are in vector code, and so depend on the processor.
+    status = 1 if path.stem.startswith(("qwix", "onnxruntime")) else (0, 1)
+    assert cli(status, "repro", str(path), "--out", "out")["cases"] == 1
+    assert "own spellings" not in cli.output
 
 
 def test_a_finding_can_be_tried_on_another_framework(cli):

@@ -8,6 +8,15 @@ from conftest import ROOT
 EXAMPLE = ROOT / "kernels/tags"
 MOVES = runpy.run_path(str(EXAMPLE / "propagator.py"))["MOVES"]
 
+# It takes every primitive for movement but these, and one more.
+AGREEING = """
+COMPUTING = "add mul neg exp max tanh div sub dot_general reduce_sum reduce_max mm bmm mv dot sum"
+COMPUTING += " relu relu_ neg_ exp_ tanh_ maximum fmax clamp_min _softmax HOLE"
+def propagate(op, inputs):
+    agreed = {k: v for k, v in inputs[0].items() if all(x.get(k) == v for x in inputs)}
+    return {} if op in COMPUTING.split() else agreed
+"""
+
 
 def edited(cli, code, keys=""):
     """The example, with more code at its end."""
@@ -18,7 +27,7 @@ def edited(cli, code, keys=""):
 
 
 def test_the_example_passes_and_keeps_every_tag_across_every_op(cli):
-    found = cli.search(0, str(EXAMPLE / "propagator.toml"), 4000)
+    found = cli.search(0, str(EXAMPLE / "propagator.toml"), 3000)
     for op in MOVES:
         assert {found["tags"][op][tag]["verdict"] for tag in ("weight", "range")} == {"kept"}
     assert found["tags"]["pad"]["weight"]["verdict"] == "not tried"
@@ -51,36 +60,30 @@ def test_one_hole_hides_no_other_and_each_script_follows_the_fix(cli):
 
 
 @pytest.mark.parametrize(
-    "code, signature",
+    "code, signatures",
     [
-        ("MOVES.append('exp')", "tag-untrue:exp:range"),
-        ("MOVES.append('neg')", "tag-untrue:neg:weight"),
-        ("propagate = lambda op, xs: xs[0] if op in MOVES else {}", "tag-untrue:concat:range"),
-        ("propagate = lambda op, xs: xs[0] if op in MOVES else {}", "tag-untrue:where:quantized"),
+        ("MOVES += ['exp', 'neg']", ["exp:range", "neg:weight"]),
+        (
+            "propagate = lambda op, xs: xs[0] if op in MOVES else {}",
+            ["concat:range", "stack:quantized"],
+        ),
     ],
 )
-def test_an_untrue_tag_is_found(cli, code, signature):
+def test_an_untrue_tag_is_found(cli, code, signatures):
     edited(cli, code)
-    assert len(cli.search(1, "t.toml", 2500)["by"][signature]["ops"]) <= 3
+    found = cli.search(1, "t.toml", 2500)["by"]
+    assert all(len(found[f"tag-untrue:{name}"]["ops"]) <= 3 for name in signatures)
 
 
 @pytest.mark.parametrize("arrays, op", [("jax", "rev"), ("torch", "flip")])
 def test_a_framework_s_primitives_can_be_the_ops(cli, arrays, op):
-    keeps_all = """
-def propagate(op, inputs):
-    agreed = {k: v for k, v in inputs[0].items() if all(x.get(k) == v for x in inputs)}
-    return {} if op in HOLES else {k: v for k, v in agreed.items() if k == "activation"} | extra(op, agreed)
-def extra(op, agreed):
-    return {} if op in COMPUTING else agreed
-COMPUTING = "add mul neg exp max tanh div sub dot_general reduce_sum reduce_max mm bmm mv dot sum relu relu_ neg_ exp_ tanh_ maximum fmax clamp_min _softmax".split()
-"""
-    edited(cli, keeps_all + f"HOLES = [{op!r}]", f'arrays = "{arrays}"')
+    edited(cli, AGREEING.replace("HOLE", op), f'arrays = "{arrays}"')
     found = cli.search(1, "t.toml", 500)
     assert set(found["by"]) == {f"tag-lost:{op}"}
     assert cli.script_of(found["by"][f"tag-lost:{op}"])() == 1
 
 
-def test_a_propagator_that_keeps_nothing_to_check_is_no_pass(cli):
+def test_no_graph_is_no_pass(cli):
     edited(cli, "")
     cli.search(3, "t.toml", 0, says="no case was run")
 

@@ -28,8 +28,8 @@ def _only_adds(s: Step) -> bool:
     return bool(s.before >= 0 and s.after >= 0 and s.between == 0)
 
 
-def _start(s: Step, size: int) -> str:
-    return f"jnp.clip({s.b}, 0, {s.n - size})"
+def _window(s: Step, size: int) -> str:
+    return f"jnp.clip({s.b}, 0, {s.n - size}) + np.arange({size})"
 
 
 def _starts(s: Step) -> str:
@@ -66,8 +66,8 @@ MOVEMENT: Spellings = {
     | only(lambda s: s.rank == 1, {"flatten": "{a}.flatten()"})
     | only(lambda s: s.rank == 1 <= s.a.rank, {"lax.collapse": "lax.collapse({a}, 0)"})
     | only(lambda s: s.elements > 0, calls("jnp.resize", "{a}, {shape}")),
-    "transpose": calls("jnp.transpose lax.transpose jnp.permute_dims", "{a}, {perm}")
-    | {
+    "transpose": {
+        **calls("jnp.transpose lax.transpose jnp.permute_dims", "{a}, {perm}"),
         "jnp.moveaxis": "jnp.moveaxis({a}, {perm}, range({rank}))",
         "jnp.swapaxes": lambda s: s.swapped and f"jnp.swapaxes({s.a}, *{s.swapped})",
         "T": lambda s: s.reverses and f"{s.a}.T",
@@ -94,7 +94,8 @@ MOVEMENT: Spellings = {
                 f"lax.slice_in_dim({s.a}, {s.span.start}, {s.span.stop}, {s.step}, {s.axis})"
             ),
             "jnp.compress": lambda s: (
-                f"jnp.compress(np.isin(range({s.n}), {s.span}), {s.a}, {s.axis}, size={len(s.span)})"
+                f"jnp.compress(np.isin(range({s.n}), {s.span}), {s.a}, {s.axis}, "
+                f"size={len(s.span)})"
             ),
         },
     )
@@ -139,8 +140,8 @@ MOVEMENT: Spellings = {
         "jnp.diag": lambda s: s.rank == 1 and f"jnp.diag({s.a})",
         "index": lambda s: f"{s.a}[..., np.arange({s.shape[-1]}), np.arange({s.shape[-1]})]",
     },
-    "concat": calls("jnp.concatenate lax.concatenate", "[{all}], {axis}")
-    | {
+    "concat": {
+        **calls("jnp.concatenate lax.concatenate", "[{all}], {axis}"),
         "jnp.concat": "jnp.concat([{all}], axis={axis})",
         "jnp.append": lambda s: len(s.inputs) == 2 and f"jnp.append({s.all}, {s.axis})",
         "jnp.hstack": lambda s: s.axis == min(s.rank - 1, 1) and f"jnp.hstack([{s.all}])",
@@ -186,18 +187,14 @@ MOVEMENT: Spellings = {
     "dynamic_slice": {
         "lax.dynamic_slice_in_dim": "lax.dynamic_slice_in_dim({all}, {size}, {axis})",
         "lax.dynamic_slice": lambda s: f"lax.dynamic_slice({s.a}, {_starts(s)}, {s.shape})",
-        "jnp.take": lambda s: (
-            f"jnp.take({s.a}, {_start(s, s.size)} + np.arange({s.size}), {s.axis})"
-        ),
+        "jnp.take": lambda s: f"jnp.take({s.a}, {_window(s, s.size)}, {s.axis})",
     },
     "dynamic_update": {
         "lax.dynamic_update_slice_in_dim": "lax.dynamic_update_slice_in_dim({a}, {c}, {b}, {axis})",
         "lax.dynamic_update_slice": lambda s: (
             f"lax.dynamic_update_slice({s.a}, {s.c}, {_starts(s)})"
         ),
-        "at.set": lambda s: (
-            f"{s.a}.at[{s.at(_start(s, s.c.shape[s.axis]))} + np.arange({s.c.shape[s.axis]})].set({s.c})"
-        ),
+        "at.set": lambda s: f"{s.a}.at[{s.at(_window(s, s.c.shape[s.axis]))}].set({s.c})",
     },
     "gather": only(
         lambda s: s.mode in ("inside", "signed"),

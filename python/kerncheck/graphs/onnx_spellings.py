@@ -138,7 +138,8 @@ MOVEMENT: Spellings = {
         {
             "Split": "op('Split', {a}, axis={axis}, num_outputs={parts}, outputs={parts})[{part}]",
             "sizes": lambda s: (
-                f"op('Split', {s.a}, {[len(s.span)] * s.parts}, axis={s.axis}, outputs={s.parts})[{s.part}]"
+                f"op('Split', {s.a}, {[len(s.span)] * s.parts}, axis={s.axis}, "
+                f"outputs={s.parts})[{s.part}]"
             ),
         },
     ),

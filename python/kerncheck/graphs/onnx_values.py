@@ -1,7 +1,6 @@
 """The `onnxruntime` and `onnxruntime-qdq` targets."""
 
-import tempfile
-from pathlib import Path
+import os
 from typing import Any
 
 import onnx
@@ -36,18 +35,20 @@ def op(kind, *inputs, outputs=1, **attributes):
     nodes.append(helper.make_node(kind, inputs, results, **attributes))
     return results if outputs > 1 else results[0]
 
+def compiled(f, feed):
+    del nodes[:], constants[:]
+    xs = [helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+          for name, x in feed.items()]
+    ys = [helper.make_empty_tensor_value_info(y) for y in f(*feed)]
+    model = helper.make_model(helper.make_graph(nodes, "g", xs, ys, constants),
+                              opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
+    return ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+
 def session(f):
     made = []
     def run(*xs):
         feed = {{f"x{{i}}": x for i, x in enumerate(xs)}}
-        if not made:
-            del nodes[:], constants[:]
-            ys = [helper.make_empty_tensor_value_info(y) for y in f(*feed)]
-            kinds = [(n, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape) for n, x in feed.items()]
-            graph = helper.make_graph(
-                nodes, "g", [helper.make_tensor_value_info(*kind) for kind in kinds], ys, constants)
-            model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
-            made.append(ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"]))
+        made[:] = made or [compiled(f, feed)]
         return made[0].run(None, feed)
     return run
 """
@@ -129,11 +130,11 @@ class Qdq(OnnxRuntime):
 
     def __init__(self) -> None:
         super().__init__()
-        self._folder = tempfile.TemporaryDirectory()
-        self._optimised = Path(self._folder.name, "optimised.onnx")
+        # A crash leaves nothing of this file behind.
+        self._optimised = f"/proc/self/fd/{os.memfd_create('optimised')}"
 
     def call(self, namespace: Namespace, inputs: list[Any]) -> Any:
-        namespace["options"].optimized_model_filepath = str(self._optimised)
+        namespace["options"].optimized_model_filepath = self._optimised
         return super().call(namespace, inputs)
 
     def remarks(self, program: Program, namespace: Namespace) -> Head:

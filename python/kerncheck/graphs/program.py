@@ -77,12 +77,12 @@ class Step:
     @property
     def n(self) -> int:
         """The first input's extent along the axis."""
-        return self.inputs[0].shape[int(self.axis)]
+        return int(self.a.shape[self.axis])
 
     @property
     def back(self) -> int:
         """The axis, counted from the end."""
-        return int(self.axis) - self.inputs[0].rank
+        return int(self.axis - self.a.rank)
 
     @property
     def keep(self) -> bool:

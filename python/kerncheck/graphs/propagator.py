@@ -117,7 +117,8 @@ class Propagator(Adapter):
         first = f"from {source} import {top}"
         if source.endswith(".py"):
             folder = str(Path(source).parent)
-            first = f"import runpy\nsys.path.insert(0, {folder!r})\n{top} = runpy.run_path({source!r})[{top!r}]"
+            first = f"import runpy\nsys.path.insert(0, {folder!r})\n"
+            first += f"{top} = runpy.run_path({source!r})[{top!r}]"
         if evidence["kind"] == "crash":
             raise Refusal(f"{self._name} ends its process: {evidence['summary']}")
         name, is_lost = evidence["tag"], evidence["kind"] == "tag-lost"

@@ -127,8 +127,8 @@ class Qwix(Adapter):
                 is_plain = step.leaf or all(other == tags for other in before)
                 taggings.append(tagging(tags) if is_plain else self._explain(step, tags, namespace))
 
-        class Model(nn.Module):  # type: ignore[misc]
-            @nn.compact  # type: ignore[untyped-decorator]
+        class Model(nn.Module):
+            @nn.compact
             def __call__(self, inputs: Namespace) -> None:
                 forward(self, inputs)
 
@@ -172,7 +172,7 @@ class Qwix(Adapter):
         return tagging(tags, blame, quantizes)
 
     def _convert(self, program: Program) -> Head | None:
-        """Only for what is moved, since arithmetic would magnify a code that is rounded otherwise."""
+        """Only for what is moved, since arithmetic magnifies a code that is rounded otherwise."""
         step = qwix_scripts.last_moved(program)
         if not step:
             return None

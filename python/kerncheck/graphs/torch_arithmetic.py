@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from .program import Spelling, Spellings, Step, calls, only
 from .torch_movement import by_element, by_slice
 
@@ -74,7 +76,7 @@ def _groups(s: Step, codes: Step) -> object:
 
 
 def _limits(codes: Step) -> str:
-    return f"torch.iinfo(torch.{codes.type}).min, torch.iinfo(torch.{codes.type}).max, torch.{codes.type}"
+    return f"{np.iinfo(codes.type).min}, {np.iinfo(codes.type).max}, torch.{codes.type}"
 
 
 def _decomposed(op: str, codes_of: Callable[[Step], Step]) -> dict[str, Spelling]:
@@ -182,7 +184,8 @@ ARITHMETIC: Spellings = {
             ),
             "per_channel": lambda s: (
                 s.grain == "channel"
-                and f"torch.fake_quantize_per_channel_affine({s.a}, {_channels(s, 'int')}, *{s.codes})"
+                and f"torch.fake_quantize_per_channel_affine({s.a}, {_channels(s, 'int')}, "
+                f"*{s.codes})"
             ),
         },
     ),

@@ -19,7 +19,8 @@ def _extend(s: Step) -> object:
     return (
         s.elements
         and (s.mode == "edge" or max(s.before, s.after) < s.n)
-        and f"F.pad({rows}, ({s.before}, {s.after}), '{mode}').reshape({shape}).movedim(-1, {s.axis})"
+        and f"F.pad({rows}, ({s.before}, {s.after}), '{mode}')"
+        f".reshape({shape}).movedim(-1, {s.axis})"
     )
 
 
@@ -155,7 +156,8 @@ MOVEMENT: Spellings = {
     "extend": {
         "F.pad": _extend,
         "index_select": (
-            "{a}.index_select({axis}, torch.tensor(np.pad(range({n}), ({before}, {after}), '{mode}')))"
+            "{a}.index_select({axis}, "
+            "torch.tensor(np.pad(range({n}), ({before}, {after}), '{mode}')))"
         ),
     },
     "dynamic_slice": {

@@ -19,7 +19,7 @@ class Call(NamedTuple):
 
 
 def at_fault(trail: Sequence[Call], result: Tags, tag: str) -> Call | None:
-    """The first on the way to `result` that dropped a tag, or that spread one that is still there."""
+    """The first on the way to `result` that dropped a tag, or spread one that is still there."""
     # A primitive with nothing to do hands back its operand.
     makers = {id(c.result): c for c in trail if id(c.result) not in map(id, c.inputs)}
     is_there = tag in result

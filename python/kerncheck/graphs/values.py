@@ -124,7 +124,11 @@ class ValueAdapter(Adapter):
             found = f'y = {result}\ngot = (str(y.dtype).split(".")[-1], tuple(y.shape))'
             return [*start, f"{found}\n{verdict(wanted, 'got', f'got != {wanted}')}"]
         got = f"got = {result}{literals.place(step.shape, evidence['position'])}.item()"
-        return [*start, f"{got}\n{_check(evidence, data)}"]
+        expected, is_wrong = _check(evidence, data)
+        if evidence["intermittent"]:
+            got = f"for _ in range(20_000):  # Most runs are right.\n    {got}\n"
+            got += f"    if {is_wrong}:\n        break"
+        return [*start, f"{got}\n{verdict(expected, 'got', is_wrong)}"]
 
 
 def _values(leaf: Step) -> Array:
@@ -132,15 +136,16 @@ def _values(leaf: Step) -> Array:
     return leaf.values
 
 
-def _check(evidence: Head, data: memoryview) -> str:
+def _check(evidence: Head, data: memoryview) -> tuple[str, str]:
+    """What to print as expected, and the condition for `got` to be wrong."""
     if (wrong := wire.contents(evidence["wrong"], data)) is not None:
         seen = repr(str(wrong.item()))
-        return verdict(f"'anything but', {seen}", "got", f"str(got) == {seen}")
+        return f"'anything but', {seen}", f"str(got) == {seen}"
     low, high = (literals.number(np.float64(evidence[end])) for end in ("low", "high"))
     if low == "np.nan":
-        return verdict("np.nan", "got", "got == got")
+        return low, "got == got"
     expected = low if low == high else f"{low}, 'to', {high}"
     holds = f"got == {low}" if low == high else f"{low} <= got <= {high}"
     if evidence["nan"]:
         expected, holds = f"{expected}, 'or nan'", f"{holds} or got != got"
-    return verdict(expected, "got", f"not ({holds})")
+    return expected, f"not ({holds})"
