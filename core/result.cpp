@@ -28,7 +28,8 @@ UlpStats OutputStats::ulp() const {
 const char* TagCell::verdict() const {
   if (!untrue.empty()) return "untrue";
   if (!lost.empty()) return "lost";
-  return kept > 0 ? "kept" : "not tried";
+  if (kept > 0) return "kept";
+  return unspecified > 0 ? "unspecified" : "not tried";
 }
 
 static int64_t total(const std::map<std::string, int64_t>& counts) {

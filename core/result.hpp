@@ -51,10 +51,10 @@ struct DimReach {
 
 /// What became of one tag across one op.
 struct TagCell {
-  int64_t kept = 0;
+  int64_t kept = 0, unspecified = 0;
   std::set<std::string> lost, untrue;  ///< The primitives at fault.
 
-  /// "untrue", "lost", "kept" or "not tried", whichever comes first.
+  /// "untrue", "lost", "kept", "unspecified" or "not tried", whichever comes first.
   [[nodiscard]] const char* verdict() const;
 };
 

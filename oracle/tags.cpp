@@ -32,18 +32,23 @@ class TagJudge {
       if (element_count(steps_[step].shape) == 0) continue;
       const Tag* own = on(step);
       const auto gave_it = [&](size_t input) { return carries(input, own); };
-      // What an op adds is its own business, and what was untrue before is not its fault.
+      // What was untrue before is not this op's fault.
       untrue[step] = std::ranges::any_of(inputs, [&](size_t i) { return gave_it(i) && untrue[i]; });
-      if (untrue[step]) continue;
-      TagVerdict verdict{step, &tag, Fate::untrue};
-      if (const Tag* required = required_on(step)) {
-        verdict.fate = carries(step, required) ? Fate::kept : Fate::lost;
-        if (verdict.fate == Fate::lost && !may_be_missed(step)) continue;
-        if (verdict.fate == Fate::lost) verdict.path = path_to(step, required);
-      } else if (std::ranges::any_of(inputs, gave_it) && refute(step, *own, verdict)) {
+      if (untrue[step] || inputs.empty()) continue;
+      TagVerdict verdict{step, &tag, Fate::unspecified};
+      const Tag* required = required_on(step);
+      // At a quantization point tags are made and used up.
+      const bool is_own = seen_[step].quantizes && std::ranges::none_of(inputs, gave_it);
+      if (carries(step, required)) {
+        verdict.fate = Fate::kept;
+      } else if (own && !is_own && refute(step, *own, verdict)) {
         untrue[step] = true;
+        verdict.fate = Fate::untrue;
         verdict.path = path_to(step, own);
-      } else {
+      } else if (required && may_be_missed(step) && !(own && tag.claim == Claim::range)) {
+        verdict.fate = Fate::lost;
+        verdict.path = path_to(step, required);
+      } else if (std::ranges::none_of(inputs, [&](size_t input) { return on(input) != nullptr; })) {
         continue;
       }
       verdicts.push_back(std::move(verdict));
@@ -80,11 +85,7 @@ class TagJudge {
     if (tag_->claim == Claim::intent) return false;
     if (tag_->claim == Claim::range) return exceeds(step, tag, verdict);
     if (seen_[step].quantizes) return false;
-    if (!from_.hands_on(step)) {
-      // Some arithmetic, such as negation, leaves values on their grid.
-      verdict.reason = "its elements are computed, and no longer that weight's";
-      return tag_->claim == Claim::name;
-    }
+    if (!from_.hands_on(step)) return makes_new_values(step, tag, verdict);
     for (int64_t position = 0; const Provenance::Steps sources : from_.sources(step)) {
       const auto source = static_cast<size_t>(std::countr_zero(sources));
       if (std::has_single_bit(sources) && !is_constant(source) &&
@@ -108,18 +109,54 @@ class TagJudge {
            });
   }
 
+  [[nodiscard]] std::vector<Acceptance> values_of(size_t step) const {
+    const Step& own = steps_[step];
+    if (own.is_leaf()) {
+      const Tensor& tensor = test_.tensors.at(own.name).tensor;
+      std::vector<Acceptance> values(tensor.size());
+      for (int64_t i = 0; Acceptance & value : values) value.low = value.high = tensor.value(i++);
+      return values;
+    }
+    Case test{.tensors = test_.tensors};
+    test.tensors[own.name].tensor = {own.dtype, own.shape};
+    return Oracle(lower(test_.program, step, false), contract_).acceptances(test, own.name);
+  }
+
+  // Some arithmetic only picks among its inputs and zero, as a maximum does, and a negation leaves
+  // values on their grid. An op that makes a tag with no input's help may be a quantizer.
+  bool makes_new_values(size_t step, const Tag& tag, TagVerdict& verdict) const {
+    std::vector<Acceptance> old;
+    for (const size_t input : steps_[step].inputs) {
+      if (carries(input, &tag)) std::ranges::copy(values_of(input), std::back_inserter(old));
+    }
+    if (old.empty()) return false;
+    old.emplace_back();
+    const double sign = tag_->claim == Claim::quantized ? -1 : 1;
+    for (int64_t position = 0; const Acceptance& value : values_of(step)) {
+      const auto may_be = [&](const Acceptance& other) {
+        const auto [low, high] = std::minmax({sign * other.low, sign * other.high});
+        return !(other.high < value.low || value.high < other.low) ||
+               !(high < value.low || value.high < low);
+      };
+      if (std::ranges::none_of(old, may_be)) {
+        verdict.position = position;
+        verdict.reason = fmt::format("{} is a new value", element(step, position));
+        return true;
+      }
+      ++position;
+    }
+    return false;
+  }
+
   // By the element that is furthest out, whatever its rounding errors.
   bool exceeds(size_t step, const Tag& tag, TagVerdict& verdict) const {
     const auto gave_it = [&](size_t input) {
       return (from_.used(step) >> input & 1) == 0 || carries(input, &tag);
     };
     if (from_.hands_on(step) && std::ranges::all_of(from_.carriers(step), gave_it)) return false;
-    Case test{.tensors = test_.tensors};
-    test.tensors[steps_[step].name].tensor = {steps_[step].dtype, steps_[step].shape};
-    const Graph graph = lower(test_.program, step, false);
+
     double furthest = kRangeSlack * (tag.high - tag.low);
-    for (int64_t position = 0;
-         const Acceptance& value : Oracle(graph, contract_).acceptances(test, steps_[step].name)) {
+    for (int64_t position = 0; const Acceptance& value : values_of(step)) {
       const double beyond = std::max(value.low - tag.high, tag.low - value.high);
       if (!value.nan && std::isfinite(beyond) && beyond > furthest) {
         furthest = beyond;

@@ -48,7 +48,7 @@ std::string format_tag_table(const GraphCoverage& graphs) {
   const auto line = [&](const std::string& first, const auto& cell) {
     std::string text = fmt::format("  {:<18}", first);
     for (const std::string& tag : graphs.tags)
-      text += fmt::format("{:<{}}", cell(tag), std::max<size_t>(tag.size(), 9) + 2);
+      text += fmt::format("{:<{}}", cell(tag), std::max<size_t>(tag.size(), 11) + 2);
     return text.substr(0, text.find_last_not_of(' ') + 1) + '\n';
   };
   std::string table = line("op", std::identity{});

@@ -87,6 +87,7 @@ Json to_json(const GraphCoverage& graphs) {
       const TagCell cell = row.contains(tag) ? row.at(tag) : TagCell{};
       json["tags"][op][tag] = {{"verdict", cell.verdict()},
                                {"kept", cell.kept},
+                               {"unspecified", cell.unspecified},
                                {"lost_at", cell.lost},
                                {"untrue_at", cell.untrue}};
     }

@@ -62,6 +62,25 @@ void count_as_kept(const Program& program, size_t number, GraphCoverage& coverag
   }
 }
 
+// Arithmetic has a row only once it is at fault.
+void enter(const Program& program, const TagVerdict& verdict, const std::string& culprit,
+           GraphCoverage& coverage) {
+  const Step& step = program.steps[verdict.step];
+  const std::string context = "under " + step.context;
+  const std::string& tag = verdict.tag->name;
+  count_as_checked(program, verdict.step, coverage);
+  if (verdict.is_fault()) {
+    TagCell& cell = coverage.table[culprit == step.context ? context : step.op][tag];
+    (verdict.fate == Fate::lost ? cell.lost : cell.untrue).insert(culprit);
+    return;
+  }
+  for (const std::string& row : {step.op, context}) {
+    if (!coverage.table.contains(row)) continue;
+    TagCell& cell = coverage.table[row][tag];
+    ++(verdict.fate == Fate::kept ? cell.kept : cell.unspecified);
+  }
+}
+
 Fault wrong_value(const Outputs& outputs, const Miss& miss, size_t step) {
   const Tensor& got = outputs.at(miss.output);
   const auto [low, high, nan] = miss.accepted;
@@ -115,6 +134,8 @@ TargetResult GraphExaminer::blank_result() const {
   }
   not_checked.insert(not_checked.end(), {"gradients", "GPU back ends"});
   for (const TagDef& tag : has.tags) result.graphs->tags.push_back(tag.name);
+  for (size_t i = 0; !has.tags.empty() && i < has.contexts.size(); ++i)
+    result.graphs->table["under " + has.contexts[i]] = {};
   for (const auto& [op, names] : has.spellings) {
     result.graphs->known_spellings += std::ssize(names);
     result.graphs->ops[op] = 0;
@@ -185,16 +206,8 @@ void GraphExaminer::judge_tags(const Case& test, const python::GraphOutcome& out
     const auto& blame = outcome.taggings[verdict.step].blame;
     const std::string culprit = blame.contains(tag.name) ? blame.at(tag.name) : step.op;
     const bool is_lost = verdict.fate == Fate::lost;
-    if (coverage) {
-      count_as_checked(program, verdict.step, *coverage);
-      TagCell& cell =
-          coverage->table[culprit == step.context ? "under " + culprit : step.op][tag.name];
-      cell.kept += verdict.fate == Fate::kept ? 1 : 0;
-      if (verdict.fate != Fate::kept) (is_lost ? cell.lost : cell.untrue).insert(culprit);
-      if (verdict.fate == Fate::kept && !step.context.empty())
-        ++coverage->table["under " + step.context][tag.name].kept;
-    }
-    if (verdict.fate == Fate::kept) continue;
+    if (coverage) enter(program, verdict, culprit, *coverage);
+    if (!verdict.is_fault()) continue;
     const Tag& value = outcome.taggings[verdict.path[0]].tags.at(tag.name);
     Fault& fault = examination.faults.emplace_back(
         Fault{{is_lost ? kinds::kTagLost : kinds::kTagUntrue},
@@ -204,7 +217,7 @@ void GraphExaminer::judge_tags(const Case& test, const python::GraphOutcome& out
     fault.defect.culprit = is_lost ? culprit : fmt::format("{}:{}", culprit, tag.name);
     fault.defect.summary =
         is_lost ? fmt::format("{} drops {}={}, so {}", culprit, tag.name, value.text, tag.if_lost)
-                : fmt::format("{} keeps {}={} though {}, so {}", culprit, tag.name, value.text,
+                : fmt::format("{} leaves {}={} though {}, so {}", culprit, tag.name, value.text,
                               verdict.reason, tag.if_untrue);
   }
 }

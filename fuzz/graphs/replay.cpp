@@ -20,6 +20,10 @@ void run_saved(GraphExaminer& examiner, const Finding& saved, bool shrinks, Targ
     throw Unsupported("the graph was refused: {}", examination.refusal);
   if (!examination.doubt.empty()) throw Unsupported("{}", examination.doubt);
   ++result.coverage.cases;
+  if (examination.faults.empty() && saved.defect.kind.starts_with("tag-") &&
+      examiner.repertoire().tags.empty())
+    throw Unsupported(
+        "the values are right, but the finding is about tags, and this target has none");
   if (examination.faults.empty() && saved.intermittent)
     throw Unsupported("this run was right, but only some were wrong; run the script from --emit");
   if (examination.faults.empty()) return;

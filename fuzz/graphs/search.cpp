@@ -184,7 +184,7 @@ class GraphSearch {
       add_doubt(result_, "no op was held to anything");
     std::vector<std::string> untried;
     for (const auto& [op, checks] : coverage_.ops) {
-      if (checks == 0 && repertoire_.family != Family::tags) untried.push_back(op);
+      if (checks == 0) untried.push_back(op);
     }
     if (!untried.empty()) result_.notes.push_back("not checked in this time: " + join(untried));
   }

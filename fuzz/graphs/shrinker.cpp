@@ -165,10 +165,13 @@ void GraphShrinker::lower_extents() {
   }
 }
 
+// An op that does nothing may lose a tag too, but makes a poor bug report.
 void GraphShrinker::drop_axes() {
+  const int64_t least_rank = examiner_.repertoire().family == Family::tags ? 1 : 0;
   for (auto back = static_cast<int64_t>(kMaxRank); back-- > 0;) {
     const auto has_one = [&](const Step& step) {
-      return step.is_leaf() && back < step.rank() && step.shape.end()[-1 - back] == 1;
+      return step.is_leaf() && std::max(back, least_rank) < step.rank() &&
+             step.shape.end()[-1 - back] == 1;
     };
     if (std::ranges::any_of(steps(), has_one))
       attempt([&](Case& test) { drop_axis(test, back, {}); });
@@ -190,6 +193,7 @@ void GraphShrinker::simplify_options(size_t step) {
   }
   edit([](Step& own) { own.spelling.clear(); });
   for (const auto& entry : old.options) {
+    if (examiner_.repertoire().family == Family::tags) break;
     const auto* number = std::get_if<int64_t>(&entry.second);
     for (int64_t plain = 0; number && plain < std::min<int64_t>(std::abs(*number), 3); ++plain) {
       const bool counts = entry.first == "k" || entry.first == "size";

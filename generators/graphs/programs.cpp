@@ -23,7 +23,7 @@ double emphasis(const Repertoire& repertoire, const Step& operand, const Recipe&
   if (op.only_moves() || op.selects || op.converts) return op.max_inputs > 2 ? 2 : 1;
   const bool sets_a_tag = std::ranges::count(repertoire.sources, recipe.op) > 0;
   const bool is_input = operand.is_leaf() && operand.leaf == Step::Leaf::input;
-  return (sets_a_tag && is_input ? 60 : 1) / recipe.weight;
+  return (sets_a_tag ? (is_input ? 60 : 1) : 0.3) / recipe.weight;
 }
 
 // After a product comes what compilers fuse into it: elementwise ops, and reductions.

@@ -4,6 +4,7 @@ import importlib
 import importlib.metadata
 import importlib.util
 import platform
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,12 @@ class Server:
         except ModuleNotFoundError as error:
             if error.name not in INSTALLED_ON_USE:
                 raise
-            return wire.pack({"error": f"{error.name} is not installed", "missing": error.name})
+            return wire.pack(
+                {
+                    "error": f"{error.name} is not installed for {sys.executable}",
+                    "missing": error.name,
+                }
+            )
         return reply
 
     def function(self, name: str, folder: str = ".") -> Function:

@@ -36,7 +36,7 @@ class Tagged {
   // Each fault, with its path.
   [[nodiscard]] std::string faults() const {
     auto verdicts = judge_tags(test_, tags_, seen_, find_contract("storage"));
-    std::erase_if(verdicts, [](const TagVerdict& v) { return v.fate == TagVerdict::Fate::kept; });
+    std::erase_if(verdicts, [](const TagVerdict& v) { return !v.is_fault(); });
     return join(verdicts, "; ", [](const TagVerdict& verdict) {
       return fmt::format("{} {}", verdict.fate == TagVerdict::Fate::lost ? "lost" : "untrue",
                          join(verdict.path, ">"));
@@ -97,7 +97,7 @@ TEST(Tags, ANameIsUntrueOfOtherValuesButNotOfConstantsOrCasts) {
   graph.op("cast", {w}, true, {{"to", "bf16"}}, DType::bf16);
   EXPECT_EQ(graph.faults(), "");
   graph.op("copy", {graph.op("concat", {w, graph.leaf(kWide, false)}, true)}, true);
-  graph.op("neg", {w}, true);
+  graph.op("square", {w}, true);
   EXPECT_EQ(graph.faults(), "untrue 0>5; untrue 0>7");
 }
 
@@ -115,6 +115,28 @@ TEST(Tags, ARangeIsUntrueOnlyIfAnElementExceedsIt) {
   graph.op("pad", {t, graph.leaf(make_tensor({}, {2}), false, Leaf::constant)}, true,
            {{"after", 1}});
   EXPECT_EQ(graph.faults(), "untrue 1>7; untrue 1>8; untrue 1>10");
+}
+
+TEST(Tags, SurviveArithmeticOnlyIfItMakesNoNewValue) {
+  for (const Claim claim : {Claim::name, Claim::quantized}) {
+    Tagged graph(claim);
+    const size_t w = graph.leaf(row_of({3, -7}), true);
+    graph.op("maximum", {w, w}, true);
+    graph.op("relu", {w}, true);
+    graph.op("neg", {w}, true);
+    graph.op("add", {w, graph.leaf(kWide, false)}, true);
+    EXPECT_EQ(graph.faults(), claim == Claim::name ? "untrue 0>3; untrue 0>5" : "untrue 0>5");
+  }
+}
+
+TEST(Tags, CannotComeFromNowhereButAtAQuantizationPoint) {
+  for (const Claim claim : {Claim::name, Claim::range, Claim::quantized}) {
+    Tagged graph(claim);
+    const size_t x = graph.leaf(kWide, false);
+    graph.quantizes(graph.op("copy", {x}, true));
+    graph.op("reverse", {x}, true);
+    EXPECT_EQ(graph.faults(), "untrue 2");
+  }
 }
 
 TEST(Tags, AnIntentIsNeverUntrue) {

@@ -8,14 +8,18 @@ from conftest import ROOT
 EXAMPLE = ROOT / "kernels/tags"
 MOVES = runpy.run_path(str(EXAMPLE / "propagator.py"))["MOVES"]
 
-# It takes every primitive for movement but these, and one more.
-AGREEING = """
-COMPUTING = "add mul neg exp max tanh div sub dot_general reduce_sum reduce_max mm bmm mv dot sum"
-COMPUTING += " relu relu_ neg_ exp_ tanh_ maximum fmax clamp_min _softmax HOLE"
-def propagate(op, inputs):
-    agreed = {k: v for k, v in inputs[0].items() if all(x.get(k) == v for x in inputs)}
-    return {} if op in COMPUTING.split() else agreed
-"""
+PRIMITIVES = {
+    "jax": """
+        broadcast_in_dim concatenate cond copy device_put dynamic_slice dynamic_update_slice
+        gather optimization_barrier platform_index reshape rev scatter select_n slice split
+        squeeze stack stop_gradient tile transpose unstack""",
+    "torch": """
+        _to_copy _unsafe_view alias alias_copy cat clone detach diagonal diagonal_copy embedding
+        expand expand_copy flip gather index index_copy index_put index_select masked_fill
+        narrow_copy permute permute_copy reflection_pad1d repeat replication_pad1d roll scatter
+        select slice slice_copy split squeeze stack t take transpose unbind unfold unsqueeze
+        unsqueeze_copy view view_copy where""",
+}
 
 
 def edited(cli, code, keys=""):
@@ -30,7 +34,7 @@ def test_the_example_passes_and_keeps_every_tag_across_every_op(cli):
     found = cli.search(0, str(EXAMPLE / "propagator.toml"), 3000)
     for op in MOVES:
         assert {found["tags"][op][tag]["verdict"] for tag in ("weight", "range")} == {"kept"}
-    assert found["tags"]["pad"]["weight"]["verdict"] == "not tried"
+    assert found["tags"]["pad"]["weight"]["verdict"] == "unspecified"
     assert found["refused"] == found["inconclusive"] == 0
 
 
@@ -62,7 +66,7 @@ def test_one_hole_hides_no_other_and_each_script_follows_the_fix(cli):
 @pytest.mark.parametrize(
     "code, signatures",
     [
-        ("MOVES += ['exp', 'neg']", ["exp:range", "neg:weight"]),
+        ("MOVES += ['exp', 'tanh']", ["exp:range", "tanh:weight", "exp:quantized"]),
         (
             "propagate = lambda op, xs: xs[0] if op in MOVES else {}",
             ["concat:range", "stack:quantized"],
@@ -77,10 +81,24 @@ def test_an_untrue_tag_is_found(cli, code, signatures):
 
 @pytest.mark.parametrize("arrays, op", [("jax", "rev"), ("torch", "flip")])
 def test_a_framework_s_primitives_can_be_the_ops(cli, arrays, op):
-    edited(cli, AGREEING.replace("HOLE", op), f'arrays = "{arrays}"')
+    edited(cli, f"MOVES = {set(PRIMITIVES[arrays].split()) - {op}}", f'arrays = "{arrays}"')
     found = cli.search(1, "t.toml", 500)
     assert set(found["by"]) == {f"tag-lost:{op}"}
     assert cli.script_of(found["by"][f"tag-lost:{op}"])() == 1
+
+
+def test_a_range_may_be_a_list_or_wider_but_not_narrower(cli):
+    scaled = """
+plain = propagate
+def propagate(op, inputs):
+    tags = plain(op, inputs)
+    return tags | ({{"range": [{} * end for end in tags["range"]]}} if "range" in tags else {{}})
+"""
+    edited(cli, scaled.format(2))
+    cli.search(0, "t.toml", 300)
+    edited(cli, scaled.format(0.5))
+    [finding] = cli.search(1, "t.toml", 300, "--fail-fast")["findings"]
+    assert finding["kind"] == "tag-untrue" and "clipped" in finding["summary"]
 
 
 def test_no_graph_is_no_pass(cli):

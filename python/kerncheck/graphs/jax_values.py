@@ -10,7 +10,7 @@ from .jax_arithmetic import ARITHMETIC
 from .jax_contexts import CONTEXTS, IMPORTS
 from .jax_movement import MOVEMENT
 from .literals import assignment
-from .program import Program, Step
+from .program import Step
 from .values import ValueAdapter
 
 _BUILDS_PER_CACHE = 200  # JAX keeps all that it has compiled.
@@ -25,8 +25,8 @@ class Jax(ValueAdapter):
     tall_weight = 30  # These are short, and so take a fraction of the time to compile.
     _builds = 0
 
-    def prelude(self, program: Program | None) -> str:
-        is_wide = program and any(step.dtype.endswith("64") for step in program.steps)
+    def prelude(self, steps: list[Step], mode: str) -> str:
+        is_wide = any(step.dtype.endswith("64") for step in steps)
         return IMPORTS + ('jax.config.update("jax_enable_x64", True)' if is_wide else "")
 
     def compiler(self, mode: str) -> str:

@@ -72,10 +72,10 @@ class OnnxRuntime(ValueAdapter):
         is_passed = all(not x.is_narrow or x.leaf == "constant" for x in (step, *step.inputs))
         return super().spell(step, probes) if is_passed else []
 
-    def prelude(self, program: Program | None) -> str:
-        if not program or program.mode == "plain":
+    def prelude(self, steps: list[Step], mode: str) -> str:
+        if mode == "plain":
             return _PRELUDE.format(level="DISABLE_ALL", settings="")
-        may_trade = any(step.op.endswith(("quantize", "qmatmul")) for step in program.ops)
+        may_trade = any(step.op.endswith(("quantize", "qmatmul")) for step in steps)
         return _PRELUDE.format(level="ENABLE_ALL", settings=_EXACTLY if may_trade else "")
 
     def compiler(self, mode: str) -> str:

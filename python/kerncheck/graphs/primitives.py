@@ -30,6 +30,8 @@ def in_jax(step: Step, text: str, tags: Mapping[Step, Tags], apply: Apply) -> Ta
         for call in jaxpr.eqns:
             inputs = [known.get(id(x), {}) for x in call.invars]
             data = [own for own, x in zip(inputs, call.invars, strict=True) if is_data(x)]
+            if "FILL" in str(call.params.get("mode")) and call.primitive.name == "gather" and data:
+                data.append({})  # Its fill value is a parameter, but is data like any other.
             if call.primitive.name in ("jit", "pjit", "custom_jvp_call"):
                 results = walk(
                     call.params.get("jaxpr", call.params.get("call_jaxpr")).jaxpr, inputs

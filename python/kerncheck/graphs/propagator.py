@@ -3,19 +3,28 @@
 import importlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from .. import functions, wire
 from ..functions import Function
 from ..wire import Head, Refusal
 from . import primitives
 from .adapter import Adapter, mode, refusal, tag, verdict
+from .jax_arithmetic import ARITHMETIC
 from .jax_movement import MOVEMENT
 from .program import Program, Step
 from .trail import Call, Tags, at_fault, tagging
 
 # What a quantizer knows of these ops' results, whatever their inputs.
 _SOURCES: dict[str, Tags] = {"tanh": {"range": (-1.0, 1.0)}, "softmax": {"range": (0.0, 1.0)}}
-_COMPUTING = "tanh softmax fake_quantize matmul add mul neg exp relu maximum sum".split()
+_NO_FLOATS = ("arg", "arange", "dequantize", "equal", "greater", "less", "logical", "not_", "q")
+_COMPUTING = [op for op in ARITHMETIC if not op.startswith(_NO_FLOATS)]
+
+
+class _Seen(NamedTuple):
+    tags: Tags
+    blame: dict[str, Call]  # By tag: the call at fault, should it be wrongly there or missing.
+    is_free: bool  # It may add and drop tags, as a quantization point does.
 
 
 class Propagator(Adapter):
@@ -42,10 +51,6 @@ class Propagator(Adapter):
             }
             self.spellings = {op: known[op] for op in self.spellings if op != "fake_quantize"}
 
-    def spell(self, step: Step, probes: bool) -> list[str]:
-        # This one writes over an empty tensor, which has no tags to agree with.
-        return [name for name in super().spell(step, probes) if name != "copy_"]
-
     def _call(self, name: str, inputs: list[Tags]) -> Call:
         try:
             result = self._function(name, [dict(tags) for tags in inputs])
@@ -59,7 +64,10 @@ class Propagator(Adapter):
             raise Refusal(
                 f"{self._name} must return a dict of tags, but gave {result!r} for {name}"
             )
-        return Call(name, inputs, dict(result))
+        tags = {
+            key: tuple(value) if isinstance(value, list) else value for key, value in result.items()
+        }
+        return Call(name, inputs, tags)
 
     def _trail(self, step: Step, tags: dict[Step, Tags]) -> tuple[list[Call], Tags]:
         if not self.packages:
@@ -74,41 +82,44 @@ class Propagator(Adapter):
         follow = primitives.in_jax if self._arrays == "jax" else primitives.in_torch
         return trail, follow(step, self.plain(step), tags, apply)
 
-    def _evaluate(self, program: Program) -> tuple[dict[Step, Tags], dict[Step, dict[str, Call]]]:
-        """Each step's tags, and by tag the call to blame if it is wrongly there or missing."""
+    def _evaluate(self, program: Program) -> dict[Step, _Seen]:
+        marks: dict[str, Tags] = {"input": {"activation": True}}
         tags: dict[Step, Tags] = {}
-        blame: dict[Step, dict[str, Call]] = {step: {} for step in program.steps}
+        seen = {}
         for step in program.steps:
             if step.leaf:
-                marks: dict[str, Tags] = {
-                    "input": {"activation": True},
-                    "weight": {"weight": step.name},
-                }
-                tags[step] = marks.get(step.leaf, {})
+                tags[step] = (
+                    {"weight": step.name} if step.leaf == "weight" else {**marks.get(step.leaf, {})}
+                )
+                seen[step] = _Seen(tags[step], {}, False)
                 continue
             trail, result = self._trail(step, tags)
-            for name in (known["name"] for known in self.tags):
-                if call := at_fault(trail, result, name):
-                    blame[step][name] = call
-            quantized = {"quantized": step.name} if step.op == "fake_quantize" else {}
-            tags[step] = {**result, **_SOURCES.get(step.op, {}), **quantized}
-        return tags, blame
+            faults = {known["name"]: at_fault(trail, result, known["name"]) for known in self.tags}
+            blame = {name: call for name, call in faults.items() if call}
+            own = (
+                {"quantized": step.name}
+                if step.op == "fake_quantize"
+                else _SOURCES.get(step.op, {})
+            )
+            tags[step] = {**result, **own}
+            # A composite may lose tags where it mixes in a constant, or writes into a new tensor.
+            mixes = any(name not in result and not all(call.inputs) for name, call in blame.items())
+            writes = any(call.name == "copy_" for call in trail)
+            is_free = step.op == "fake_quantize" or (bool(self.packages) and (mixes or writes))
+            seen[step] = _Seen(tags[step], blame, is_free)
+        return seen
 
     def run(self, program: Program) -> bytes:
         try:
-            tags, blame = self._evaluate(program)
+            seen = self._evaluate(program)
         except Refusal:
             raise
         except Exception as error:
             return refusal(error)
-        taggings = []
-        for step, own in tags.items():
-            # A composite that mixes in a constant of its own may lose tags, as any mixing may.
-            mixes = any(
-                name not in own and not all(call.inputs) for name, call in blame[step].items()
-            )
-            names = {name: call.name for name, call in blame[step].items()}
-            taggings.append(tagging(own, names, quantizes=mixes and bool(self.packages)))
+        taggings = [
+            tagging(tags, {name: call.name for name, call in blame.items()}, is_free)
+            for tags, blame, is_free in seen.values()
+        ]
         return wire.pack({"taggings": taggings})
 
     def demonstration(self, program: Program, evidence: Head, data: memoryview) -> list[str]:
@@ -122,10 +133,13 @@ class Propagator(Adapter):
         if evidence["kind"] == "crash":
             raise Refusal(f"{self._name} ends its process: {evidence['summary']}")
         name, is_lost = evidence["tag"], evidence["kind"] == "tag-lost"
-        call = self._evaluate(program)[1][program.steps[evidence["step"]]][name]
-        had = next(tags[name] for tags in call.inputs if name in tags)
+        call = self._evaluate(program)[program.steps[evidence["step"]]].blame[name]
         got = f"got = {attribute}({call.name!r}, {call.inputs!r}).get({name!r})"
         if is_lost:
+            had = next(tags[name] for tags in call.inputs if name in tags)
             return [first, f"{got}\n{verdict(repr(had), 'got', f'got != {had!r}')}"]
         had = call.result[name]
-        return [first, f"{got}\n{verdict(repr(f'not {had}'), 'got', f'got == {had!r}')}"]
+        return [
+            first,
+            f"{got}\n{verdict(repr(f'not {had}'), 'got', f'got in {[had, list(had)] if isinstance(had, tuple) else [had]!r}')}",
+        ]

@@ -166,9 +166,10 @@ class Qwix(Adapter):
             elif call := at_fault(trail, plain, name):
                 blame[name] = call.name
         bare = {str(x): _bare(namespace[str(x)]) for x in step.inputs if x.is_float}
-        quantizes = step.op in MOVEMENT and "fq_rule" in _tags(
-            eval(self.plain(step), namespace | bare)
+        ways = dict.fromkeys(
+            [self.plain(step), self.expression(step)] if step.op in MOVEMENT else []
         )
+        quantizes = any("fq_rule" in _tags(eval(way, namespace | bare)) for way in ways)
         return tagging(tags, blame, quantizes)
 
     def _convert(self, program: Program) -> Head | None:

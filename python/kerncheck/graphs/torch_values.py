@@ -1,6 +1,7 @@
 """The `torch` and `torch-compile` targets."""
 
 import math
+import sys
 from typing import Any
 
 import torch
@@ -8,7 +9,7 @@ import torch
 from ..arrays import Array, from_numpy
 from .adapter import mode
 from .literals import assignment
-from .program import Program, Step
+from .program import Step
 from .torch_arithmetic import ARITHMETIC
 from .torch_movement import MOVEMENT
 from .values import ValueAdapter
@@ -75,15 +76,16 @@ class Torch(ValueAdapter):
             [] if lacks_dtype or (step.context and not step.inputs) else super().spell(step, probes)
         )
 
-    def prelude(self, program: Program | None) -> str:
-        quantizes = not program or any("quantize" in step.op for step in program.ops)
+    def prelude(self, steps: list[Step], mode: str) -> str:
+        quantizes = any(step.op in ("quantize", "dequantize") for step in steps)
         return _IMPORTS + (_DECOMPOSED if quantizes else "")
 
     def compiler(self, mode: str) -> str:
         return "torch.compile" if mode == "compiled" else ""
 
     def before_build(self) -> None:
-        torch._dynamo.reset()
+        if "torch._dynamo" in sys.modules:  # Importing it takes seconds.
+            torch._dynamo.reset()
 
     def tensor(self, step: Step, values: Array) -> Any:
         dense = from_numpy(values.copy(), "torch")

@@ -17,14 +17,15 @@ from .program import Program, Step, names, write
 class ValueAdapter(Adapter):
     inputs_per_graph = 8
     no_kernel = ""  # Matches the error for a dtype that an op is not built for.
+    probes_compiled = False  # Even one op runs only once it is compiled.
 
     def __init__(self) -> None:
         self._built: tuple[object, Namespace] = (None, {})
         self._kernels: dict[tuple[str, ...], bool] = {}
 
     @abstractmethod
-    def prelude(self, program: Program | None) -> str:
-        """Imports and settings; with no program, those for running one op plainly."""
+    def prelude(self, steps: list[Step], mode: str) -> str:
+        """Imports and settings."""
 
     @abstractmethod
     def compiler(self, mode: str) -> str:
@@ -57,16 +58,15 @@ class ValueAdapter(Adapter):
             ones = {
                 str(x): self.tensor(x, np.ones(x.shape, numpy_dtype(x.dtype))) for x in step.inputs
             }
-            wrap = self.compiler(self.modes[0]["name"]) if self.probes_compiled else ""
+            plainest = self.modes[0]["name"]
+            wrap = self.compiler(plainest) if self.probes_compiled else ""
             call = f"{wrap}(lambda {', '.join(ones)}: [{text}])({', '.join(ones)})"
             try:
-                exec(f"{self.prelude(None)}\n{call}", ones)
+                exec(f"{self.prelude([step], plainest)}\n{call}", ones)
                 self._kernels[key] = True
             except Exception as error:
                 self._kernels[key] = not re.search(self.no_kernel, str(error))
         return self._kernels.get(key, True)
-
-    probes_compiled = False
 
     def _function(self, program: Program) -> str:
         """Defines `f`, which takes the inputs and returns a list of the results."""
@@ -86,7 +86,13 @@ class ValueAdapter(Adapter):
         return "".join(steps) + (f"@{wrap}\n" if wrap else "") + "\n    ".join(lines)
 
     def run(self, program: Program) -> bytes:
-        source = "\n".join([self.prelude(program), *self.helpers(program), self._function(program)])
+        source = "\n".join(
+            [
+                self.prelude(program.steps, program.mode),
+                *self.helpers(program),
+                self._function(program),
+            ]
+        )
         constants, inputs = program.leaves("constant"), program.leaves("input")
         key = (
             source,
@@ -114,7 +120,12 @@ class ValueAdapter(Adapter):
     def demonstration(self, program: Program, evidence: Head, data: memoryview) -> list[str]:
         leaves = "\n".join(self.literal(x, _values(x)) for x in program.steps if x.leaf)
         call = f"f({names(program.leaves('input'))})"
-        start = [self.prelude(program), *self.helpers(program), leaves, self._function(program)]
+        start = [
+            self.prelude(program.steps, program.mode),
+            *self.helpers(program),
+            leaves,
+            self._function(program),
+        ]
         if evidence["kind"] == "crash":
             return [*start, f"print({call})"]
         step = program.steps[evidence["step"]]
