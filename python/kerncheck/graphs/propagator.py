@@ -15,10 +15,20 @@ from .jax_movement import MOVEMENT
 from .program import Program, Step
 from .trail import Call, Tags, at_fault, tagging
 
-# What a quantizer knows of these ops' results, whatever their inputs.
-_SOURCES: dict[str, Tags] = {"tanh": {"range": (-1.0, 1.0)}, "softmax": {"range": (0.0, 1.0)}}
 _NO_FLOATS = ("arg", "arange", "dequantize", "equal", "greater", "less", "logical", "not_", "q")
 _COMPUTING = [op for op in ARITHMETIC if not op.startswith(_NO_FLOATS)]
+
+
+def _own_tags(step: Step) -> Tags:
+    """What a quantizer knows of a value, whatever the tags before it."""
+    known: dict[str, Tags] = {
+        "input": {"activation": True},
+        "weight": {"weight": step.name},
+        "tanh": {"range": (-1.0, 1.0)},
+        "softmax": {"range": (0.0, 1.0)},
+        "fake_quantize": {"quantized": step.name},
+    }
+    return known.get(step.leaf or step.op, {})
 
 
 class _Seen(NamedTuple):
@@ -31,7 +41,7 @@ class Propagator(Adapter):
     family = "tags"
     dtypes = "f32 bf16"
     modes = [mode("called")]
-    sources = (*_SOURCES, "fake_quantize")
+    sources = ("tanh", "softmax", "fake_quantize")
     most_ops = 6
     tags = [
         tag("weight", "name", "the weight stays float", "other values get that weight's scale"),
@@ -83,25 +93,17 @@ class Propagator(Adapter):
         return trail, follow(step, self.plain(step), tags, apply)
 
     def _evaluate(self, program: Program) -> dict[Step, _Seen]:
-        marks: dict[str, Tags] = {"input": {"activation": True}}
         tags: dict[Step, Tags] = {}
         seen = {}
         for step in program.steps:
             if step.leaf:
-                tags[step] = (
-                    {"weight": step.name} if step.leaf == "weight" else {**marks.get(step.leaf, {})}
-                )
+                tags[step] = _own_tags(step)
                 seen[step] = _Seen(tags[step], {}, False)
                 continue
             trail, result = self._trail(step, tags)
             faults = {known["name"]: at_fault(trail, result, known["name"]) for known in self.tags}
             blame = {name: call for name, call in faults.items() if call}
-            own = (
-                {"quantized": step.name}
-                if step.op == "fake_quantize"
-                else _SOURCES.get(step.op, {})
-            )
-            tags[step] = {**result, **own}
+            tags[step] = {**result, **_own_tags(step)}
             # A composite may lose tags where it mixes in a constant, or writes into a new tensor.
             mixes = any(name not in result and not all(call.inputs) for name, call in blame.items())
             writes = any(call.name == "copy_" for call in trail)
@@ -139,7 +141,5 @@ class Propagator(Adapter):
             had = next(tags[name] for tags in call.inputs if name in tags)
             return [first, f"{got}\n{verdict(repr(had), 'got', f'got != {had!r}')}"]
         had = call.result[name]
-        return [
-            first,
-            f"{got}\n{verdict(repr(f'not {had}'), 'got', f'got in {[had, list(had)] if isinstance(had, tuple) else [had]!r}')}",
-        ]
+        forms = [had, list(had)] if isinstance(had, tuple) else [had]
+        return [first, f"{got}\n{verdict(repr(f'not {had}'), 'got', f'got in {forms}')}"]
