@@ -51,7 +51,6 @@ struct Elementwise {
   }
 
   static R minimum(const R& a, const R& b) { return maximum(a.negated(), b.negated()).negated(); }
-  static R relu(const R& x, Rules /*rules*/) { return maximum(x, R::of(0)); }
 
   static R square(const R& x, Rules rules) {
     const R size = absolute(x, rules);

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "oracle/elementwise.hpp"
+#include "oracle/flushing.hpp"
 #include "oracle/rules/rule.hpp"
 
 namespace kerncheck::oracle {
@@ -104,16 +105,23 @@ template <class N>
 Made<N> extreme(Use<N> use) {
   const auto pick =
       use.node().op->name == "maximum" ? Elementwise<N>::maximum : Elementwise<N>::minimum;
-  return use.each([pick, a = use.input(0), b = use.input(1)](int64_t i) {
-    return pick(a.range(i), b.range(i));
+  return use.each([use, pick, a = use.input(0), b = use.input(1)](int64_t i) {
+    const std::array both{a.range(i), b.range(i)};
+    return with_flushed_ties<N>(pick(both[0], both[1]), both, use.rules());
   });
 }
 
 template <class N>
+Range<N> relu(const Range<N>& x, const Arithmetic& rules) {
+  return with_flushed_ties<N>(Elementwise<N>::maximum(x, Range<N>::of(0)), {&x, 1}, rules);
+}
+
+template <class N>
 Made<N> clamp(Use<N> use) {
-  return use.each([x = use.input(0), low = use.input(1), high = use.input(2)](int64_t i) {
-    return Elementwise<N>::minimum(Elementwise<N>::maximum(x.range(i), low.range(i)),
-                                   high.range(i));
+  return use.each([use, x = use.input(0), low = use.input(1), high = use.input(2)](int64_t i) {
+    const std::array all{x.range(i), low.range(i), high.range(i)};
+    return with_flushed_ties<N>(
+        Elementwise<N>::minimum(Elementwise<N>::maximum(all[0], all[1]), all[2]), all, use.rules());
   });
 }
 
@@ -147,7 +155,7 @@ Rules<N> arithmetic_rules() {
           {"cos", unary<N, E::cos>},
           {"tanh", unary<N, E::tanh>},
           {"erf", unary<N, E::erf>},
-          {"relu", unary<N, E::relu>},
+          {"relu", unary<N, relu<N>>},
           {"sigmoid", unary<N, E::sigmoid>},
           {"silu", unary<N, E::silu>}};
 }

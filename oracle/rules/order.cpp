@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "oracle/flushing.hpp"
 #include "oracle/rules/rule.hpp"
 
 namespace kerncheck::oracle {
@@ -39,16 +40,12 @@ struct Keys {
 template <class N>
 Made<N> sorted_values(Use<N> use) {
   const Keys<N> keys(use);
-  return use.by_row(keys.results, [keys, tiny = use.rules().tiny](int64_t number) {
+  return use.by_row(keys.results, [use, keys, tiny = use.rules().tiny](int64_t number) {
     auto row = keys.row(number);
     if (keys.has_nan(row)) return typename Keys<N>::Row(keys.results.length, Range<N>::anything());
     // A comparison that flushes leaves zeros and subnormals in any order.
     const auto is_small = [&](const Range<N>& key) { return less(key.smallest(), N(tiny)); };
-    Range<N> small = Range<N>::of(0);
-    for (const Range<N>& key : row) {
-      if (is_small(key))
-        small = hull(small, Range<N>::between(max(key.low, N(-tiny)), min(key.high, N(tiny))));
-    }
+    const Range<N> small = with_flushed_ties<N>(Range<N>::of(0), row, use.rules());
     std::vector<N> lows;
     std::vector<N> highs;
     for (const Range<N>& given : row) {

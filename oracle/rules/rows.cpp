@@ -1,5 +1,6 @@
 // Reductions, and the ops that work on a whole row.
 
+#include "oracle/flushing.hpp"
 #include "oracle/rowwise.hpp"
 #include "oracle/rules/rule.hpp"
 
@@ -63,10 +64,10 @@ Made<N> plain(Use<N> use) {
 
 template <class N, bool negates>
 Made<N> extreme(Use<N> use) {
-  return map_rows<N>(use, [nan = use.template word<Nan>("nan")](Row<N> x) {
-    if (!negates) return Row<N>{Rowwise<N>::maximum(x, nan)};
-    for (Range<N>& value : x) value = value.negated();
-    return Row<N>{Rowwise<N>::maximum(x, nan).negated()};
+  return map_rows<N>(use, [use, nan = use.template word<Nan>("nan")](Row<N> x) {
+    for (size_t i = 0; negates && i < x.size(); ++i) x[i] = x[i].negated();
+    const Range<N> most = with_flushed_ties<N>(Rowwise<N>::maximum(x, nan), x, use.rules());
+    return Row<N>{negates ? most.negated() : most};
   });
 }
 

@@ -154,6 +154,21 @@ TEST(Standard, AllowsWhatHonestKernelsDoAtTheEndsOfTheFormat) {
   EXPECT_NE(unary("fmod(x, 0.125)", {3e38}, {NAN}), "ok");
 }
 
+TEST(Standard, LetsAComparisonThatFlushesPickEitherOperand) {
+  for (const std::string op :
+       {"min(x)", "minimum(x[:1], x[1:])", "-relu(-x[1:])", "clamp(x[1:], -1, x[:1])"}) {
+    EXPECT_EQ(unary(op, {0, 1e-39}, {1e-39}), "ok") << op;
+    EXPECT_NE(unary(op, {0, 1e-37}, {1e-37}), "ok") << op;
+  }
+  EXPECT_NE(unary("min(x)", {-1, 1e-39}, {1e-39}), "ok");
+}
+
+TEST(Standard, RefusesAnIntegerThatHasLostItsLowBits) {
+  Tensor x = row_of({0x1p60, 1}, DType::i64);
+  EXPECT_THAT(verdict_on("y = sum(x)", {{"x", x}, {"y", row_of({0x1p60}, DType::i64)}}),
+              HasSubstr("1152921504606846976, which is wrong in its low bits"));
+}
+
 TEST(Indexing, TakesStrayIndicesAsItsModeSays) {
   const auto gives = [](const std::string& expression, const std::vector<double>& index,
                         const std::vector<double>& y) {
