@@ -43,8 +43,8 @@ bool binds_once_mended(Program& program, size_t number) {
       return binds(program, number) && !(*shape = step.shape).empty();
     });
   }
-  for (const char* name : {"k", "size"}) {
-    if (auto* count = option<int64_t>(step, name)) *count = 1;
+  for (const auto& [name, least] : {std::pair("k", 1), {"size", 1}, {"parts", 2}, {"part", 0}}) {
+    if (auto* count = option<int64_t>(step, name)) *count = least;
   }
   return binds(program, number);
 }

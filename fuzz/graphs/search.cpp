@@ -155,6 +155,8 @@ class GraphSearch {
   }
 
   void steer_around(const Program& program, const Fault& fault) {
+    // An untrue tag hides nothing, and the same op may make others untrue.
+    if (repertoire_.family == Family::tags && fault.defect.kind == kinds::kTagUntrue) return;
     const Step& last = program.steps[fault.evidence.step];
     if (!last.context.empty() && fault.defect.culprit.starts_with(last.context))
       return steering_.avoid(features::under(

@@ -44,8 +44,7 @@ bool GraphShrinker::holds_for(const Case& candidate) {
   const auto same = std::ranges::find_if(examination.faults, [&](const Fault& other) {
     if (other.defect.kind != fault_.defect.kind) return false;
     if (by_tags && !fault_.evidence.tag.empty())
-      return other.defect.culprit == fault_.defect.culprit &&
-             other.evidence.tag == fault_.evidence.tag;
+      return other.defect.culprit == fault_.defect.culprit;
     return by_tags || !by_op ||
            candidate.program.steps[other.evidence.step].op == steps()[fault_.evidence.step].op;
   });
@@ -69,10 +68,10 @@ bool GraphShrinker::remove_step(size_t step) {
   const Step old = steps()[step];
   if (old.is_leaf()) return false;
   if (!old.returned) {
-    if (attempt([&](Case& test) { cut(test, step, Leaf::input, seen_); })) return true;
     if (examiner_.repertoire().family == Family::tags &&
         attempt([&](Case& test) { cut(test, step, Leaf::weight, seen_); }))
       return true;
+    if (attempt([&](Case& test) { cut(test, step, Leaf::input, seen_); })) return true;
   }
   if (old.returned && attempt([&](Case& test) { test.program.steps[step].returned = false; }))
     return true;
@@ -192,10 +191,12 @@ void GraphShrinker::simplify_options(size_t step) {
     return;
   }
   edit([](Step& own) { own.spelling.clear(); });
+  if (old.options.contains("part")) edit([](Step& own) { own.options["part"] = 0; });
+  const int64_t least = examiner_.repertoire().family == Family::tags ? 2 : 0;  // See drop_axes.
   for (const auto& entry : old.options) {
-    if (examiner_.repertoire().family == Family::tags) break;
     const auto* number = std::get_if<int64_t>(&entry.second);
-    for (int64_t plain = 0; number && plain < std::min<int64_t>(std::abs(*number), 3); ++plain) {
+    for (int64_t plain = least; number && plain < std::min<int64_t>(std::abs(*number), 3);
+         ++plain) {
       const bool counts = entry.first == "k" || entry.first == "size";
       if ((plain > 0 || !counts) && edit([&](Step& own) { own.options[entry.first] = plain; }))
         break;

@@ -48,14 +48,15 @@ def test_an_op_missing_from_the_list_is_found(cli, op):
     [finding] = cli.search(1, "t.toml", 3000, "--fail-fast")["findings"]
     assert finding["signature"] == f"tag-lost:{op}"
     assert finding["ops"][-1] == op and len(finding["ops"]) <= 2
-    assert all(extent <= 2 for shape in finding["shapes"].values() for extent in shape)
+    leaves = [shape for name, shape in finding["shapes"].items() if not name.startswith("t")]
+    assert all(extent <= 2 for shape in leaves for extent in shape)
 
 
 def test_one_hole_hides_no_other_and_each_script_follows_the_fix(cli):
     edited(cli, "MOVES.remove('reshape'); MOVES.remove('scatter')")
     found = cli.search(1, "t.toml", 1500)
     assert set(found["by"]) == {"tag-lost:reshape", "tag-lost:scatter"}
-    assert found["tags"]["scatter"]["weight"]["verdict"] == "lost"
+    assert "lost" in {cell["verdict"] for cell in found["tags"]["scatter"].values()}
     script = cli.script_of(found["by"]["tag-lost:reshape"])
     assert script() == 1
     edited(cli, "")
