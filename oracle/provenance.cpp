@@ -19,6 +19,7 @@ Picker picker_for(const Case& test, const Step& step, const BoundStep& bound) {
     });
   }
   std::vector<IndexMap> maps;
+  maps.reserve(bound.inputs.size());
   for (const Shape& shape : bound.inputs) {
     maps.push_back(bound.op->movement ? bound.op->movement(shape, bound.attributes)
                                       : broadcast_map(shape, bound.shape));

@@ -189,12 +189,13 @@ Picker window(Inputs inputs, const Attributes& attributes, const Indices& indice
 }  // namespace
 
 void add_arranging(std::vector<OpDef>& ops) {
-  const auto add = [&](std::string_view name, size_t inputs, std::vector<AttributeDef> attributes,
-                       auto* shape, auto* picker) -> OpDef& {
+  const auto add = [&](std::string_view name, size_t inputs,
+                       const std::vector<AttributeDef>& attributes, auto* shape,
+                       auto* picker) -> OpDef& {
     return ops.emplace_back(OpDef{.name = name,
                                   .min_inputs = inputs,
                                   .max_inputs = inputs,
-                                  .attributes = std::move(attributes),
+                                  .attributes = attributes,
                                   .shape = shape,
                                   .whole = Whole::if_inputs_are,
                                   .picker = picker});
