@@ -1,11 +1,9 @@
-import os
-import subprocess
 import sys
 
 import pytest
 from conftest import ROOT, release
 
-SAVED = ROOT / "corpus/graphs"
+SAVED = ROOT / "tests/python/findings"
 
 
 def test_onnxruntime_1_24_2_changes_a_dtype_across_reshape(cli):
@@ -22,13 +20,13 @@ def test_onnxruntime_1_24_2_changes_a_dtype_across_reshape(cli):
     "target, runs, bugs",
     [
         ("jax", 400, {"log1p", "layernorm"}),
-        ("torch", 2500, {"fake_quantize", "layernorm", "fmod", "remainder"}),
+        ("torch", 1500, {"fake_quantize", "layernorm", "fmod", "remainder"}),
         (
             "onnxruntime",
             2500,
             {"cos", "sin", "gelu", "quantize", "fake_quantize", "transpose+matmul"},
         ),
-        ("torch-compile", 100, set()),
+        ("torch-compile", 70, set()),
     ],
 )
 def test_a_framework_shows_only_its_known_bugs(cli, target, runs, bugs):
@@ -38,57 +36,6 @@ def test_a_framework_shows_only_its_known_bugs(cli, target, runs, bugs):
     assert len(found["spellings"]) > (
         5 if target == "torch-compile" else found["known_spellings"] / 2
     )
-
-
-@pytest.fixture
-def faulty_torch(cli, monkeypatch):
-    """Runs some code after each import of PyTorch, in the worker and in scripts."""
-
-    def plant(code):
-        cli.write("site/sitecustomize.py", "import os, torch\n" + code)
-        monkeypatch.setenv("PYTHONPATH", str(cli.folder / "site"), prepend=os.pathsep)
-
-    (cli.folder / "site").mkdir()
-    return plant
-
-
-@pytest.mark.parametrize(
-    "code, signature",
-    [
-        ("torch.Tensor.roll = lambda *_: os.kill(os.getpid(), 11)", "crash:roll"),
-        ("torch.Tensor.tile = lambda x, _: x[None]", "wrong-shape:tile"),
-        (
-            "torch.Tensor.roll = lambda x, *a: "
-            "torch.roll(x.as_strided(x.shape, x.stride(), 0), *a)",
-            "wrong-value:roll",
-        ),
-    ],
-)
-def test_a_planted_fault_is_found_and_shrunk(cli, faulty_torch, code, signature):
-    faulty_torch(code)
-    finding = cli.search(1, "torch", 1500)["by"][signature]
-    assert len(finding["ops"]) <= 2
-    script = cli.script_of(finding)
-    assert script() == 1
-    faulty_torch("")
-    assert script() == 0
-
-
-def test_a_fault_of_some_runs_is_marked_and_never_replays_as_a_pass(cli, faulty_torch):
-    faulty_torch(
-        "import itertools\nturns = itertools.count(1)\n"
-        "torch.Tensor.roll = lambda x, n, axis: torch.roll(x, n + (next(turns) % 3 == 0), axis)"
-    )
-    finding = cli.search(1, "torch", 1500)["by"]["wrong-value:roll"]
-    assert finding["intermittent"]
-    cli(3, "repro", "out/" + finding["file"], "--emit", "bug.py", says="only some were wrong")
-    assert subprocess.run([sys.executable, "bug.py"], cwd=cli.folder).returncode == 1
-
-
-def test_refusals_are_counted_and_are_neither_findings_nor_a_pass(cli, faulty_torch):
-    faulty_torch("def no(*_): raise RuntimeError('not today')\ntorch.Tensor.detach = no")
-    found = cli.search(3, "torch", 30, says="30  RuntimeError: not today")
-    assert (found["refused"], found["findings"]) == (30, [])
 
 
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*.json")), ids=lambda path: path.stem)

@@ -1,0 +1,58 @@
+"""Faults that are planted in PyTorch, to reach each kind of verdict."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture
+def faulty_torch(cli, monkeypatch):
+    """Runs some code after each import of PyTorch, in the worker and in scripts."""
+
+    def plant(code):
+        cli.write("site/sitecustomize.py", "import os, torch\n" + code)
+        monkeypatch.setenv("PYTHONPATH", str(cli.folder / "site"), prepend=os.pathsep)
+
+    (cli.folder / "site").mkdir()
+    return plant
+
+
+@pytest.mark.parametrize(
+    "code, signature",
+    [
+        ("torch.Tensor.roll = lambda *_: os.kill(os.getpid(), 11)", "crash:roll"),
+        ("torch.Tensor.roll = lambda x, *_: x[None]", "wrong-shape:roll"),
+        (
+            "torch.Tensor.roll = lambda x, *a: "
+            "torch.roll(x.as_strided(x.shape, x.stride(), 0), *a)",
+            "wrong-value:roll",
+        ),
+    ],
+)
+def test_a_planted_fault_is_found_and_shrunk(cli, faulty_torch, code, signature):
+    faulty_torch(code)
+    finding = cli.search(1, "torch", 1500, "--fail-fast")["by"][signature]
+    assert len(finding["ops"]) <= 2
+    script = cli.script_of(finding)
+    assert script() == 1
+    faulty_torch("")
+    assert script() == 0
+
+
+def test_a_fault_of_some_runs_is_marked_and_never_replays_as_a_pass(cli, faulty_torch):
+    faulty_torch(
+        "import itertools\nturns = itertools.count(1)\n"
+        "torch.Tensor.roll = lambda x, n, axis: torch.roll(x, n + (next(turns) % 3 == 0), axis)"
+    )
+    finding = cli.search(1, "torch", 1500, "--fail-fast")["by"]["wrong-value:roll"]
+    assert finding["intermittent"]
+    cli(3, "repro", "out/" + finding["file"], "--emit", "bug.py", says="only some were wrong")
+    assert subprocess.run([sys.executable, "bug.py"], cwd=cli.folder).returncode == 1
+
+
+def test_refusals_are_counted_and_are_neither_findings_nor_a_pass(cli, faulty_torch):
+    faulty_torch("def no(*_): raise RuntimeError('not today')\ntorch.Tensor.detach = no")
+    found = cli.search(3, "torch", 30, says="30  RuntimeError: not today")
+    assert (found["refused"], found["findings"]) == (30, [])
