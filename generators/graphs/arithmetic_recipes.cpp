@@ -51,8 +51,15 @@ void reduce(Draft& d, Op op, size_t x) {
   d.add(op, {x}, options, result_of(d, op, x));
 }
 
+// The oracle works out a whole row at once. If long rows are read in turn and do not all fit in its
+// memory, it does so again for every element.
+void require_few_rows(const Step& x, int64_t axis) {
+  require(element_count(x.shape) <= std::max<int64_t>(1 << 15, x.shape[axis]));
+}
+
 void by_row(Draft& d, Op op, size_t x) {
   const int64_t axis = row_axis(d, op, x);
+  require_few_rows(d[x], axis);
   StepOptions options{{"axis", axis}};
   if (op == "cumsum") options["exclusive"] = d.random.below(4) / 3;
   if (op.ends_with("sort")) options["descending"] = d.random.below(2);
@@ -62,6 +69,7 @@ void by_row(Draft& d, Op op, size_t x) {
 
 void normalise(Draft& d, Op op, size_t x) {
   require(d[x].rank() > 0 && d[x].shape.back() > 0);
+  require_few_rows(d[x], d[x].rank() - 1);
   std::vector inputs{x};
   for (int64_t more = d.between(0, op == "rmsnorm" ? 1 : 2); more > 0; --more)
     inputs.push_back(d.partner({d[x].shape.back()}, d[x].dtype));

@@ -24,7 +24,7 @@ def test_onnxruntime_1_24_2_changes_a_dtype_across_reshape(cli):
         (
             "onnxruntime",
             2500,
-            {"cos", "sin", "gelu", "quantize", "fake_quantize", "transpose+matmul"},
+            {"cos", "sin", "gelu", "sum", "quantize", "fake_quantize", "transpose+matmul"},
         ),
         ("torch-compile", 70, set()),
     ],
