@@ -15,6 +15,7 @@ from . import files, functions, notation, pairs, wire
 from .arrays import FRAMEWORKS, Array, dtype_name, is_supported, to_numpy
 from .functions import Function
 from .graphs import INSTALLED_ON_USE, Graphs
+from .pallas import remarks
 from .views import View
 from .wire import Head, Refusal
 
@@ -90,7 +91,8 @@ class Server:
                 for place in np.argwhere(blank & untouched[name])[:1]:
                     summary = f"{name}{place.tolist() or ''} was never written"
                     defect = {"defect": "unwritten-output", "summary": summary, "tensor": name}
-        return wire.pack(defect, None if defect else outputs)
+        notes = remarks.take_notes()
+        return wire.pack(defect | ({"notes": notes} if notes else {}), None if defect else outputs)
 
     def _attempt(
         self, head: Head, data: memoryview, attempt: int
@@ -102,6 +104,8 @@ class Server:
             try:
                 returned = function(*args)
                 results = _results(returned, head["outputs"] or [])
+            except remarks.Deadlock as deadlock:
+                return {"defect": "hang", "summary": str(deadlock)}, {}, {}
             except (Exception, SystemExit) as error:
                 summary = f"it raised {functions.describe_error(error)}"
                 return (
@@ -181,6 +185,16 @@ class Server:
 
     def _graph(self, head: Head, data: memoryview) -> bytes:
         return self._graphs.handle(head, data)
+
+    def _triton(self, head: Head, data: memoryview) -> bytes:
+        from . import triton_kernels
+
+        return triton_kernels.handle(self.function(head["function"], head["folder"]), head)
+
+    def _draft(self, head: Head, data: memoryview) -> bytes:
+        from . import drafts
+
+        return wire.pack({"text": drafts.draft(Path(head["file"]), head["kernel"], head["source"])})
 
     def _read(self, head: Head, data: memoryview) -> bytes:
         return wire.pack({}, files.read(Path(head["file"])))
