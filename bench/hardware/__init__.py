@@ -1,0 +1,1 @@
+"""Compares the PTX executor with a GPU. See docs/gpu-check.md."""
