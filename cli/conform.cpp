@@ -14,7 +14,9 @@ int conform(const Options& options) {
   const auto corpus =
       bundled && options.corpus.empty() ? bundled_corpus() : std::filesystem::path(options.corpus);
   for (std::set<std::string> names; const auto& file : files) {
-    if (!names.insert(find_graph_subject(file) ? file.stem().string() : read_target_file(file).name)
+    if (!names
+             .insert(find_graph_subject(file) ? file.stem().string()
+                                              : read_target_file(target_path(file)).name)
              .second) {
       throw InputError("two targets are called {}, and their findings would collide",
                        file.stem().string());

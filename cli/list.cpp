@@ -3,6 +3,7 @@
 #include "fuzz/replay.hpp"
 #include "generators/discrete.hpp"
 #include "generators/regimes.hpp"
+#include "generators/walks.hpp"
 #include "targets/graph_subject.hpp"
 
 namespace kerncheck::cli {
@@ -28,6 +29,12 @@ int list(const Options& options) {
   section("patterns", all_patterns(), [](const Pattern& pattern) {
     return fmt::format("{:<14}catches {}", pattern.name, pattern.catches);
   });
+  section(
+      "patterns", all_walk_patterns(),
+      [](const WalkPattern& pattern) {
+        return fmt::format("{:<14}catches {}", pattern.name, pattern.catches);
+      },
+      "patterns of slice starts");
   section("contracts", all_contracts(), [](const Contract& contract) {
     return fmt::format("{:<14}allows {}", contract.name, contract.allows);
   });

@@ -71,7 +71,7 @@ void Run::conduct(const std::string& name, const Subject& subject, const Setup& 
 
 void Run::target(const std::filesystem::path& file, const Setup& setup,
                  const std::function<TargetResult(Examiner&)>& work) {
-  conduct(file.stem(), file, setup, work);
+  conduct(file.stem(), target_path(file), setup, work);
 }
 
 void Run::target(const GraphSubject& subject, const Setup& setup,

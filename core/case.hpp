@@ -33,6 +33,8 @@ struct Case {
   Dims dims;
   std::map<std::string, Slice, std::less<>> tensors;
   Program program;  ///< Only for a target that runs graphs.
+  /// Seeds the order in which the executor runs warps and ends copies. Zero is the plainest.
+  uint64_t schedule = 0;
 
   /// That of the largest input that is not all zeros.
   [[nodiscard]] std::string regime() const;

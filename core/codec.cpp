@@ -19,7 +19,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UlpStats, errors, max, sum, signed_sum, signa
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OutputStats, elements, unconstrained, discerning, pinned, route,
                                    widths, regimes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DimReach, low, high)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, cases, dims, outputs, reference, parity, notes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Deviation, cases, example, example_work)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, cases, dims, outputs, reference, parity, notes,
+                                   deviations, specialisations)
 
 // Contents are hexadecimal bytes, since JSON numbers would lose NaNs and the sign of zero.
 static void to_json(Json& json, const Tensor& tensor) {
@@ -74,11 +76,13 @@ static void from_json(const Json& json, Slice& slice) {
 static void to_json(Json& json, const Case& test) {
   json = {{"dims", test.dims}, {"tensors", test.tensors}};
   if (!test.program.steps.empty()) json["graph"] = test.program;
+  if (test.schedule != 0) json["schedule"] = test.schedule;
 }
 
 static void from_json(const Json& json, Case& test) {
   json.at("dims").get_to(test.dims);
   json.at("tensors").get_to(test.tensors);
+  test.schedule = json.value("schedule", uint64_t{0});
   if (!json.contains("graph")) return;
   json.at("graph").get_to(test.program);
   require_sound_program(test);
@@ -105,6 +109,7 @@ static void to_json(Json& json, const Finding& finding) {
   json["contract"] = finding.contract;
   json["device"] = finding.device;
   json["meets"] = finding.meets;
+  if (!finding.defect.other.file.empty()) json["other_site"] = finding.defect.other;
   if (finding.test.program.steps.empty()) return;
   json.update({{"culprit", finding.defect.culprit},
                {"path", finding.path},
@@ -129,6 +134,7 @@ static void from_json(const Json& json, Finding& finding) {
   json.at("contract").get_to(finding.contract);
   json.at("device").get_to(finding.device);
   finding.meets = json.value("meets", "");
+  finding.defect.other = json.value("other_site", Site{});
   if (finding.test.program.steps.empty()) return;
   json.at("culprit").get_to(finding.defect.culprit);
   json.at("path").get_to(finding.path);

@@ -196,7 +196,7 @@ std::optional<std::string> Domain::refuse_shapes(const Case& test) const {
   }
   if (work(test) > max_work)
     return fmt::format("a case may involve at most {} elements and products", max_work);
-  return std::nullopt;
+  return refuse_walks(test);
 }
 
 }  // namespace kerncheck

@@ -11,6 +11,7 @@
 #include "core/case.hpp"
 #include "core/graph.hpp"
 #include "core/syntax.hpp"
+#include "core/walk.hpp"
 
 namespace kerncheck {
 
@@ -83,6 +84,8 @@ struct TensorSpec {
   bool shape_is_open = false;  ///< For an output: the graph gives its shape.
   Role role = Role::values;
   std::vector<double> also;  ///< Sentinels, which are allowed whatever the range.
+  std::optional<WalkRules> slices;
+  std::optional<Walk> walk;  ///< Domain::resolved sets it for a table of slice starts.
 
   [[nodiscard]] int64_t start_step() const;
   /// The axes from this one on have dense strides.
@@ -104,6 +107,7 @@ struct Domain {
   /// If set, it gives the graph for a case's sizes, in place of `graph`.
   std::function<std::shared_ptr<const Graph>(const Case&)> tracer;
   double max_work = kMaxCaseWork;
+  bool has_schedule = false;  ///< Its cases have one; see Case::schedule.
 
   [[nodiscard]] std::shared_ptr<const Graph> graph_for(const Case& test) const;
   /// See Binding::work.
@@ -122,6 +126,9 @@ struct Domain {
   [[nodiscard]] std::optional<std::string> refuse_shapes(const Case& test) const;
   /// Why its contents are not allowed, if they are not.
   [[nodiscard]] std::optional<std::string> refuse_values(const Case& test) const;
+
+ private:
+  [[nodiscard]] std::optional<std::string> refuse_walks(const Case& test) const;
 };
 
 }  // namespace kerncheck

@@ -33,6 +33,39 @@ std::optional<std::string> refuse_order(const TensorSpec& spec, const Tensor& te
   return std::nullopt;
 }
 
+// A table that several ops use must suit them all.
+void add_walk(TensorSpec& spec, const Slicing& slicing, bool is_written, const Case& test) {
+  const WalkRules rules = spec.slices.value_or(WalkRules{});
+  if (!spec.walk) spec.walk = {slicing, Shape(slicing.axes(), 1), rules.edges};
+  Walk& walk = *spec.walk;
+  if (info(spec.dtype).format || (rules.edges == Edges::both && !info(spec.dtype).is_signed))
+    throw InputError("{} cannot hold these slices' starts", info(spec.dtype).name);
+  if (walk.slicing.size != slicing.size)
+    throw InputError("it starts slices of two sizes; give each a table of its own");
+  if (!rules.multiple_of.empty() && rules.multiple_of.size() != slicing.axes())
+    throw InputError("multiple_of needs {} entries, one for each sliced axis", slicing.axes());
+  for (size_t axis = 0; axis < slicing.axes(); ++axis) {
+    int64_t& extent = walk.slicing.extents[axis];
+    extent = std::min(extent, slicing.extents[axis]);
+    if (static_cast<double>(std::max(extent, slicing.size[axis])) > info(spec.dtype).highest())
+      throw InputError("{} cannot reach across {} elements", info(spec.dtype).name, extent);
+    if (rules.multiple_of.empty()) continue;
+    walk.multiple_of[axis] = evaluate_integer(rules.multiple_of[axis], test);
+    if (walk.multiple_of[axis] < 1) throw InputError("multiple_of must be positive");
+  }
+  walk.visits = rules.visits.value_or(is_written ? Visits::runs : walk.visits);
+}
+
+// For starts that reach the op in parts, as scalars that are stacked do.
+std::pair<double, double> start_range(const Slicing& slicing) {
+  int64_t room = slicing.extents[0];
+  for (size_t axis = 0; axis < slicing.axes(); ++axis)
+    room = std::min(room, slicing.extents[axis] - slicing.size[axis]);
+  return {0, static_cast<double>(std::max<int64_t>(room, 0))};
+}
+
+bool is_slicing(const Node& node) { return node.op && takes_slices(*node.op); }
+
 }  // namespace
 
 std::pair<double, double> index_range(const Shape& indexed, const Attributes& attributes) {
@@ -66,13 +99,39 @@ std::vector<TensorSpec> Domain::resolved(const Case& test) const {
         if (role == Role::scale) spec.range = kScaleRange;
         if (role != Role::index) continue;
         const Binding binding = bind(*own, test);
-        const auto bounds = index_range(binding.shapes[user.inputs[0]], binding.attributes[node]);
+        const Shape& indexed = binding.shapes[user.inputs[0]];
+        std::optional<Slicing> slicing;
+        if (is_slicing(user))
+          slicing.emplace(indexed, binding.shapes[user.inputs[1]], binding.attributes[node]);
+        if (slicing && own->nodes[user.inputs[1]].tensor == name) {
+          in_context(fmt::format("{}: tensors.{}", spec.where, name),
+                     [&] { add_walk(spec, *slicing, user.op->name == "write_slices", test); });
+          continue;
+        }
+        const auto bounds =
+            slicing ? start_range(*slicing) : index_range(indexed, binding.attributes[node]);
+
         const auto [low, high] = spec.range.value_or(bounds);
         spec.range = {std::max(low, bounds.first), std::min(high, bounds.second)};
       }
     }
   }
+  for (const TensorSpec& spec : specs) {
+    if (!spec.slices || spec.walk) continue;
+    throw InputError(
+        "{}: slices is for a tensor with no range that read_slices or write_slices takes as its "
+        "starts, and {} is not one",
+        spec.where, spec.name);
+  }
   return specs;
+}
+
+std::optional<std::string> Domain::refuse_walks(const Case& test) const {
+  if (std::ranges::none_of(graph.nodes, is_slicing)) return std::nullopt;
+  for (const TensorSpec& spec : resolved(test)) {
+    if (auto reason = spec.walk ? spec.walk->refuse() : std::nullopt) return reason;
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> Domain::refuse_values(const Case& test) const {
@@ -84,6 +143,11 @@ std::optional<std::string> Domain::refuse_values(const Case& test) const {
       if (!spec.allows(tensor.value(i))) {
         return fmt::format("{} cannot hold {}", spec.name, tensor.value(i));
       }
+    }
+    if (spec.walk) {
+      Tensor repaired = tensor;
+      spec.walk->repair(repaired);
+      if (repaired != tensor) return spec.name + " holds slices that its rules do not allow";
     }
     if (size == 0 || !(spec.sorted || spec.unique)) continue;
     if (auto reason = refuse_order(spec, tensor)) return reason;

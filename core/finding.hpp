@@ -20,6 +20,8 @@ inline constexpr const char* kOutOfBounds = "out-of-bounds";
 inline constexpr const char* kMisaligned = "misaligned";
 inline constexpr const char* kWriteToInput = "write-to-input";
 inline constexpr const char* kUninitializedRead = "uninitialized-read";
+inline constexpr const char* kRace = "race";
+inline constexpr const char* kAsyncHazard = "async-hazard";
 inline constexpr const char* kBarrierDivergence = "barrier-divergence";
 inline constexpr const char* kHang = "hang";
 inline constexpr const char* kDeviceAssert = "device-assert";
@@ -47,6 +49,7 @@ struct Defect {
   std::string tensor;  ///< The tensor concerned, if any.
   std::string hint;
   std::string culprit;  ///< In a graph: the op or ops at fault.
+  Site other;           ///< For a race or a hazard: the second access.
 
   /// Equal for two defects that show the same symptom at the same place.
   [[nodiscard]] std::string signature() const;

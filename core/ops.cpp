@@ -58,8 +58,9 @@ std::string OpDef::usage() const {
 const std::vector<OpDef>& all_ops() {
   static const std::vector<OpDef> all = [] {
     std::vector<OpDef> list;
-    for (const auto add : {ops::add_movement, ops::add_arranging, ops::add_arithmetic,
-                           ops::add_indexing, ops::add_products, ops::add_quantization}) {
+    for (const auto add :
+         {ops::add_movement, ops::add_arranging, ops::add_arithmetic, ops::add_indexing,
+          ops::add_slices, ops::add_products, ops::add_quantization}) {
       add(list);
     }
     std::ranges::sort(list, {}, &OpDef::name);

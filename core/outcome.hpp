@@ -17,6 +17,7 @@ using Outputs = std::map<std::string, Tensor, std::less<>>;
 struct Outcome {
   Outputs outputs;
   std::optional<Defect> defect;
+  std::vector<std::string> notes;  ///< What the report must say of how it was run.
 };
 
 /// What a run tells a guided search.

@@ -73,6 +73,13 @@ struct GraphCoverage {
   [[nodiscard]] int64_t inconclusive_cases() const;
 };
 
+/// Cases that keep a backend's profile, and differ from the sequential model.
+struct Deviation {
+  int64_t cases = 0;
+  std::string example;  ///< The smallest.
+  double example_work = 0;
+};
+
 /// What a search covered.
 struct Coverage {
   int64_t cases = 0;
@@ -82,6 +89,8 @@ struct Coverage {
   std::map<std::string, OutputStats> reference;
   std::map<std::string, UlpStats> parity;
   std::set<std::string> notes;
+  std::map<std::string, Deviation> deviations;  ///< By profile.
+  int64_t specialisations = 0;  ///< For a target that is compiled anew for some cases.
 };
 
 struct TargetResult {

@@ -4,6 +4,7 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "fuzz/profiles.hpp"
 #include "oracle/rerun.hpp"
 #include "oracle/verdicts.hpp"
 
@@ -115,7 +116,16 @@ std::optional<Defect> Assessor::assess(const Case& test, const Outputs& outputs,
   if (reference_ && reference_->is_audited()) {
     if (auto defect = audit(test, outputs, judge, rigor, judgement.miss, coverage)) return defect;
   }
-  return judgement.miss ? std::optional(describe(outputs, *judgement.miss)) : std::nullopt;
+  const JudgeBy by = [&](const Graph& graph) {
+    return Oracle(graph, contract_, setup_.memory).judge(test, outputs, rigor).miss;
+  };
+  if (!judgement.miss) {
+    if (coverage) record_deviation(domain_.graph, test, outputs, by, *coverage);
+    return std::nullopt;
+  }
+  Defect defect = describe(outputs, *judgement.miss);
+  if (sure) defect.hint = profile_hint(domain_.graph, by);
+  return defect;
 }
 
 std::optional<Defect> Assessor::audit(const Case& test, const Outputs& outputs, const Judge& judge,
@@ -190,8 +200,8 @@ void Assessor::introduce(const Case& test, TargetResult& result) {
   if (reference_) result.reference_arrays = reference_->arrays();
   for (size_t i = 0; const TensorSpec& spec : domain_.resolved(test)) {
     const TensorSpec& given = domain_.tensors[i++];
-    if (spec.role != Role::index || given.range || given.range_formulas || !given.also.empty() ||
-        result.device.name == "none")
+    if (spec.role != Role::index || spec.walk || given.range || given.range_formulas ||
+        !given.also.empty() || result.device.name == "none")
       continue;
     result.notes.push_back(
         fmt::format("{} is an index, and was kept in bounds; for negative ones give it a range, "

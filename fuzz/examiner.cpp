@@ -61,9 +61,20 @@ bool Examiner::always_needs_mpfr() const {
          });
 }
 
+bool Examiner::is_compiled(const Case& test) const {
+  const std::string own = target_->specialisation(test);
+  return own.empty() || specialisations_.contains(own);
+}
+
 std::optional<Defect> Examiner::examine(const Case& test, int patience, bool sure,
                                         Coverage* coverage) {
+  if (!is_compiled(test)) specialisations_.insert(target_->specialisation(test));
   Outcome outcome = target_->run(test, patience);
+  if (coverage) {
+    coverage->specialisations = specialisations();
+    coverage->notes.insert(outcome.notes.begin(), outcome.notes.end());
+  }
+
   if (outcome.defect) {
     if (outcome.defect->kind == kinds::kCrash && target_->file().python)
       assessor_.require_valid(test);
@@ -116,10 +127,13 @@ void Examiner::find_contract_met(Finding& finding, const Case& unshrunk) {
     Case test = generator_.draw_shapes(choices);
     const double work = domain().work(test);
     if (!throttle.admits(work)) continue;
+    ++turn;
+    // Other values on the finding's own sizes need no compiling.
+    if (!is_compiled(test)) test = turn % 2 == 0 ? finding.test : unshrunk;
+
     generator_.draw_contents(test, choices);
     goes_on = try_case(test);
     spent += work;
-    ++turn;
   }
   finding.meets = kept.empty() ? "none" : kept[0]->name;
   if (kept.empty()) return;

@@ -27,6 +27,10 @@ class Examiner {
   /// Whether every case needs MPFR, which is many times slower.
   [[nodiscard]] bool always_needs_mpfr() const;
 
+  /// Whether the target has run a case with the same specialisation, so that this one is cheap.
+  [[nodiscard]] bool is_compiled(const Case& test) const;
+  [[nodiscard]] int64_t specialisations() const { return std::ssize(specialisations_); }
+
   /// Quick: float64 may decide a wrong value, and a hang is only suspected. Adds to `coverage` if
   /// given.
   std::optional<Defect> screen(const Case& test, Coverage* coverage = nullptr);
@@ -51,6 +55,7 @@ class Examiner {
   std::unique_ptr<Target> target_;
   CaseGenerator generator_;
   TargetResult blank_;
+  std::set<std::string> specialisations_;
   int patience_ = 1;
 };
 

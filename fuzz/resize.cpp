@@ -81,7 +81,10 @@ Case resized(const Domain& domain, const Case& test, const Dims& dims, Crop crop
     slice.regime = old.regime;
     slice.layout = {old.layout.start, resized_strides(spec, old, slice.tensor.shape, crop.strided)};
     if (spec.read) slice.tensor = cropped(spec, old.tensor, slice.tensor.shape, crop.from);
+    if (spec.walk) spec.walk->repair(slice.tensor);
   }
+  result.schedule = test.schedule;
+
   return result;
 }
 

@@ -20,6 +20,10 @@ constexpr int kMaxUnsupportedInARow = 200;
 // Each takes its whole time limit, and is already a finding.
 constexpr int kMaxHangsInARow = 10;
 constexpr size_t kMaxDoubts = 5;
+// The nth specialisation comes this many times n cases after the one before.
+constexpr int64_t kKernelPace = 16;
+constexpr int64_t kPythonPace = 1;
+constexpr int64_t kMaxPutOff = 10'000;
 
 double least_work(const Examiner& examiner) {
   Choices zeros({});
@@ -63,10 +67,23 @@ bool Search::try_choices(const Words& words, bool urgent, const Simplify& simpli
   Case test = examiner_.generator().draw_shapes(choices);
   const double work = examiner_.domain().work(test);
   urgent = urgent && work <= kMaxUrgentWork / (examiner_.always_needs_mpfr() ? 20 : 1);
-  if (!urgent && !throttle_.admits(work)) return false;
+  const bool is_new = !examiner_.is_compiled(test);
+  if (!urgent && ((is_new && !may_compile()) || !throttle_.admits(work))) return false;
+  if (is_new) {
+    compiled_at_ = attempts_;
+    put_off_ = 0;
+  }
+
   examiner_.generator().draw_contents(test, choices);
   examine(test, simplify);
   return true;
+}
+
+// A compile costs as much as many cases, and there may be thousands of specialisations. So each new
+// one waits longer than the last, unless hardly any case fits those at hand.
+bool Search::may_compile() {
+  const int64_t pace = examiner_.target().file().python ? kPythonPace : kKernelPace;
+  return attempts_ - compiled_at_ >= pace * examiner_.specialisations() || ++put_off_ > kMaxPutOff;
 }
 
 // Each dimension at the top of its range, which chance and the throttle might take long to allow.
@@ -137,7 +154,7 @@ bool Search::investigate(Finding raw, const Simplify& simplify) {
       if (effort <= 0 || interrupted()) return false;
       const Case test = case_of(words);
       effort -= 1000 + examiner_.domain().work(test);
-      return shows(examiner_, test, signature);
+      return examiner_.is_compiled(test) && shows(examiner_, test, signature);
     }));
   }
   std::optional<Finding> finding = triage(examiner_, raw, interrupted);

@@ -46,6 +46,7 @@ class Search {
  private:
   void guarded(const std::function<void()>& step);
   bool try_choices(const Words& words, bool urgent, const Simplify& simplify);
+  bool may_compile();
   void run_largest_sizes();
   void examine(const Case& test, const Simplify& simplify = {});
   // Returns false if a suspected hang was only a slow case.
@@ -65,6 +66,8 @@ class Search {
   std::set<std::string> signatures_;
   std::set<std::string> doubts_;
   int64_t attempts_ = 0;
+  int64_t compiled_at_ = 0;
+  int64_t put_off_ = 0;  // Cases since then that would have needed a compile.
   int unsupported_in_a_row_ = 0;
   int hangs_in_a_row_ = 0;
   bool ran_largest_ = false;

@@ -35,6 +35,8 @@ class Shrinker {
     const double scan_effort = effort_ / 8;
     for (Case before; before != best_ && effort_ > 0;) {
       before = best_;
+      plain_schedule();
+
       for (const TensorSpec& spec : domain_.tensors) plain_layout(spec);
       for (const DimSpec& dim : domain_.dims) lower(dim);
       for (const TensorSpec& spec : domain_.tensors) lower_layout(spec);
@@ -128,6 +130,14 @@ class Shrinker {
     for (int64_t rank = values.rank_of(0); rank < current && effort_ > std::max(until, 0.0);
          ++rank) {
       if (attempt_size(dim, values[rank], {}) || attempt_size(dim, values[rank], {0})) return;
+    }
+  }
+
+  void plain_schedule() {
+    for (uint64_t seed = 0; seed < std::min<uint64_t>(best_.schedule, 4); ++seed) {
+      Case candidate = best_;
+      candidate.schedule = seed;
+      attempt(std::move(candidate));
     }
   }
 

@@ -8,6 +8,9 @@
 namespace kerncheck {
 namespace {
 
+// How many new specialisations the usual effort pays for.
+constexpr double kCompiles = 40;
+
 // What a wrong index can lead to, depending on where it happens to land.
 bool may_be_wrong_index(const Defect& defect) {
   return defect.kind == kinds::kOutOfBounds || defect.kind == kinds::kUninitializedRead ||
@@ -52,9 +55,15 @@ std::optional<Finding> triage(Examiner& examiner, const Finding& raw,
                               const std::function<bool()>& should_stop, double effort) {
   const std::string signature = raw.defect.signature();
   Finding finding = raw;
-  finding.test = shrink(
-      examiner.domain(), raw.test,
-      [&](const Case& test) { return !should_stop() && shows(examiner, test, signature); }, effort);
+  const auto limit =
+      static_cast<double>(examiner.specialisations()) + kCompiles * effort / kShrinkEffort;
+  const auto fails = [&](const Case& test) {
+    if (should_stop() || examiner.refuse_shapes(test)) return false;
+    return (static_cast<double>(examiner.specialisations()) < limit ||
+            examiner.is_compiled(test)) &&
+           shows(examiner, test, signature);
+  };
+  finding.test = shrink(examiner.domain(), raw.test, fails, effort);
   const std::optional<Defect> confirmed = examiner.confirm(finding.test);
   if (!confirmed || confirmed->signature() != signature) return std::nullopt;
   finding.defect = *confirmed;
@@ -81,6 +90,13 @@ std::optional<Finding> with_gaps(Examiner& examiner, const Finding& wrong_value)
 }
 
 bool same_cause(const Finding& a, const Finding& b) {
+  // One missing barrier or wait leaves several pairs of accesses out of order.
+  if (!a.defect.other.file.empty() && !b.defect.other.file.empty()) {
+    const std::set lines{a.defect.site.short_name(), a.defect.other.short_name()};
+    return lines.contains(b.defect.site.short_name()) ||
+           lines.contains(b.defect.other.short_name());
+  }
+
   if (!may_be_wrong_index(a.defect) || !may_be_wrong_index(b.defect)) return false;
   const auto is_access = [](const Defect& defect) {
     return !defect.site.file.empty() &&

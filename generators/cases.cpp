@@ -55,6 +55,7 @@ void CaseGenerator::draw_contents(Case& test, Choices& choices) const {
   for (const TensorSpec& spec : domain_.resolved(test)) {
     if (spec.read) draw_values(spec, test.tensors.at(spec.name), shared_regime, choices);
   }
+  if (domain_.has_schedule) test.schedule = choices.pick(uint64_t{1} << 32);
 }
 
 Case CaseGenerator::draw(Choices& choices) const {
@@ -70,7 +71,7 @@ size_t CaseGenerator::shape_words() const {
 }
 
 size_t CaseGenerator::length() const {
-  return shape_words() + 1 +
+  return shape_words() + 1 + (domain_.has_schedule ? 1 : 0) +
          kWordsPerTensor * std::ranges::count(domain_.tensors, true, &TensorSpec::read);
 }
 

@@ -5,6 +5,7 @@
 #include "core/error.hpp"
 #include "generators/discrete.hpp"
 #include "generators/regimes.hpp"
+#include "generators/walks.hpp"
 
 namespace kerncheck {
 namespace {
@@ -68,6 +69,10 @@ void draw_values(const TensorSpec& spec, Slice& slice, size_t shared_regime, Cho
 
   const DTypeInfo& type = info(spec.dtype);
   Tensor& tensor = slice.tensor = Tensor::zeros(spec.dtype, slice.tensor.shape);
+  if (spec.walk && tensor.size() > 0) {
+    slice.regime = draw_walk(*spec.walk, tensor, random);
+    return;
+  }
   const Pattern* pattern = draw_pattern(spec, random);
   slice.regime = pattern ? pattern->name : regime.name;
   if (spec.init) slice.regime.clear();

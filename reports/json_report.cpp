@@ -38,6 +38,10 @@ Json to_json(const Finding& finding) {
   }
   if (!defect.site.file.empty())
     json["source"] = {{"file", defect.site.file}, {"line", defect.site.line}};
+  if (!defect.other.file.empty())
+    json["other_source"] = {{"file", defect.other.file}, {"line", defect.other.line}};
+  if (finding.test.schedule != 0) json["schedule"] = finding.test.schedule;
+
   return json;
 }
 
@@ -114,6 +118,11 @@ Json to_json(const TargetResult& target) {
                {"not_checked", target.device.not_checked},
                {"dims_tried", Json::object()},
                {"outputs", Json::object()}};
+  if (const int64_t count = target.coverage.specialisations; count > 0)
+    json["specialisations"] = count;
+  for (const auto& [profile, seen] : target.coverage.deviations)
+    json["deviations"].push_back(
+        {{"profile", profile}, {"cases", seen.cases}, {"example", seen.example}});
   if (target.graphs) json.update(to_json(*target.graphs));
   for (const Finding& finding : target.findings) json["findings"].push_back(to_json(finding));
   for (const auto& [name, reach] : target.coverage.dims)

@@ -35,6 +35,8 @@ std::string describe_case(const Finding& finding) {
     if (!slice.is_dense())
       parts.push_back(fmt::format("{} has strides {}", name, bracketed(slice.layout.strides)));
   }
+  if (finding.test.schedule != 0)
+    parts.push_back(fmt::format("schedule {}", finding.test.schedule));
   const bool shrunk = finding.found_at != finding.test.dims;
   return join(parts) + (shrunk ? fmt::format(" (shrunk from {})", describe(finding.found_at)) : "");
 }
@@ -83,7 +85,8 @@ std::string format_finding(const Finding& finding, const std::string& rerun) {
   const Defect& defect = finding.defect;
   std::string text =
       fmt::format("FAIL  {}  {}: {}\n", finding.target_name, defect.kind, defect.summary);
-  text += field("at", describe_site(defect.site)) + field("case", describe_case(finding));
+  text += field("at", describe_site(defect.site)) + field("and", describe_site(defect.other)) +
+          field("case", describe_case(finding));
   if (!finding.listing.empty()) text += format_graph(finding);
   std::vector<std::string> zeros;
   for (const auto& [name, slice] : finding.test.tensors) {
@@ -188,6 +191,8 @@ std::string format_result(const TargetResult& result,
       "{}  {}  {}{} in {:.1f} s", label, result.name,
       verdict == Verdict::fail ? counted(std::ssize(result.findings), "finding") + " from " : "",
       counted(result.coverage.cases, "case"), result.seconds);
+  if (const int64_t count = result.coverage.specialisations; count > 0)
+    text += ", " + counted(count, "specialisation");
   text += result.contract.empty() ? "\n" : fmt::format(", contract {}\n", result.contract);
   if (result.graphs) {
     for (const auto& [name, line] : summarise(*result.graphs, result.coverage.cases))
@@ -213,6 +218,12 @@ std::string format_result(const TargetResult& result,
                                         result.reference_arrays));
   }
   text += format_audit(result.coverage) + field("loose", join(result.loosened, "; "));
+  for (const auto& [profile, seen] : result.coverage.deviations) {
+    text += field("deviation",
+                  fmt::format("the profile {} stores a repeated start at its first visit, so {} "
+                              "differed from the sequential model; {}",
+                              profile, counted(seen.cases, "case"), seen.example));
+  }
   for (const std::string& doubt : result.doubts)
     text += field(verdict == Verdict::fail ? "note" : "why", doubt);
   for (const std::string& note : result.notes) text += field("note", note);

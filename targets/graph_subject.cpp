@@ -9,29 +9,43 @@
 namespace kerncheck {
 namespace {
 
-constexpr std::array<BuiltIn, 6> kBuiltIns{{
+constexpr std::array<BuiltIn, 9> kBuiltIns{{
     {"jax", "values, eager and under jit", "jax"},
     {"torch", "values, on shifted and strided inputs", "torch"},
     {"torch-compile", "the same under torch.compile", "torch"},
     {"onnxruntime", "values, with and without optimisation", "numpy"},
     {"qwix", "tags in training, and conversion against training", "jax"},
     {"onnxruntime-qdq", "scales, zero points, axes and dtypes across data movement", "numpy"},
+    {"pallas", "slice schedules through pallas_call", "jax", "kernels/pallas/pallas.toml"},
+    {"pallas-tpu", "the same through the TPU pipeline emitter", "jax",
+     "kernels/pallas/pallas-tpu.toml"},
+    {"pallas-gpu", "the same through the Mosaic GPU emitter", "jax",
+     "kernels/pallas/pallas-gpu.toml"},
 }};
+
+// Null if `target` names a file.
+const BuiltIn* find_built_in(const std::filesystem::path& target) {
+  if (target.has_extension() || target.has_parent_path() || is_regular_file(target)) return nullptr;
+  const auto* const found = std::ranges::find(kBuiltIns, target.string(), &BuiltIn::name);
+  if (found != kBuiltIns.end()) return found;
+  throw InputError("cannot read {}: there is no such file, and the built-in targets are {}",
+                   target.string(), join(kBuiltIns, ", ", &BuiltIn::name));
+}
 
 }  // namespace
 
 std::span<const BuiltIn> built_in_targets() { return kBuiltIns; }
 
+std::filesystem::path target_path(const std::filesystem::path& target) {
+  const BuiltIn* found = find_built_in(target);
+  return found && !found->file.empty() ? std::filesystem::path(KERNCHECK_DATA_DIR) / found->file
+                                       : target;
+}
+
 std::optional<GraphSubject> find_graph_subject(const std::string& target) {
-  const std::filesystem::path path = target;
-  if (!path.has_extension() && !path.has_parent_path() && !is_regular_file(path)) {
-    const auto* const found = std::ranges::find(kBuiltIns, target, &BuiltIn::name);
-    if (found == kBuiltIns.end()) {
-      throw InputError("cannot read {}: there is no such file, and the built-in targets are {}",
-                       target, join(kBuiltIns, ", ", &BuiltIn::name));
-    }
+  if (const BuiltIn* found = find_built_in(target); found && found->file.empty())
     return GraphSubject{target, {}, {.arrays = std::string(found->arrays), .where = target}};
-  }
+  const std::filesystem::path path = target_path(target);
   const TomlValue root = read_target_toml(path);
   const TomlValue* tags = root.find("tags");
   if (!tags) return std::nullopt;

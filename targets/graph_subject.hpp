@@ -14,9 +14,12 @@ struct BuiltIn {
   std::string_view name;
   std::string_view tests;
   std::string_view arrays;  ///< The framework that a worker imports before it forks.
+  std::string_view file;    ///< Its target file, unless it takes graphs.
 };
 
 std::span<const BuiltIn> built_in_targets();
+/// The file behind a built-in target's name, or else `target` itself.
+std::filesystem::path target_path(const std::filesystem::path& target);
 
 /// A target that takes whole graphs: a built-in one, or a file that names a propagator.
 struct GraphSubject {

@@ -24,6 +24,9 @@ class PackedTarget : public Target {
     return inner_->refuse(packed(test));
   }
   [[nodiscard]] std::vector<std::string> doubts() const override { return inner_->doubts(); }
+  [[nodiscard]] std::string specialisation(const Case& test) const override {
+    return inner_->specialisation(packed(test));
+  }
   void guide(Feedback& feedback) override { inner_->guide(feedback); }
 
   Outcome run(const Case& test, int patience) override {

@@ -1,5 +1,9 @@
 #include "targets/sections.hpp"
 
+#include <algorithm>
+
+#include "core/text.hpp"
+
 namespace kerncheck {
 namespace {
 
@@ -13,6 +17,7 @@ Setting setting(const TomlValue& value) {
   } else {
     result.value = formula(value);
     result.text = value.kind == Kind::text ? value.string_value : result.value.text;
+    if (value.kind == Kind::flag) result.text = value.flag() ? "true" : "false";
   }
   return result;
 }
@@ -36,7 +41,39 @@ std::string existing_file(const TomlValue& value, const std::filesystem::path& p
   return weakly_canonical(path);
 }
 
+std::string function_name(const TomlValue& value, const std::filesystem::path& folder) {
+  std::string name = value.text();
+  const size_t colon = name.rfind(':');
+  if (colon == std::string::npos) value.fail("expected file.py:name or module:name");
+  if (const std::string source = name.substr(0, colon); source.ends_with(".py"))
+    name.replace(0, colon, existing_file(value, folder / source));
+  return name;
+}
+
+void read_launch(const TomlValue& value, CudaSection& cuda) {
+  if (const TomlValue* arch = value.find("arch")) {
+    cuda.arch = arch->text();
+    if (!cuda.arch.starts_with("sm_") || !is_identifier(cuda.arch)) {
+      arch->fail(fmt::format("expected a name such as sm_80, not '{}'", cuda.arch));
+    }
+  }
+  // Of the two, only the H100 has the fp8 instructions that came with sm_89.
+  cuda.tensor_cores = std::strtol(&cuda.arch[3], nullptr, 10) < 89 ? "a100" : "h100";
+  if (const TomlValue* model = value.find("tensor_cores")) {
+    kind_of(*model, {"a100", "h100"});
+    cuda.tensor_cores = model->text();
+  }
+  cuda.grid = read_extent(value.at("grid"));
+}
+
 }  // namespace
+
+size_t kind_of(const TomlValue& value, std::initializer_list<std::string_view> kinds) {
+  const auto* const kind = std::ranges::find(kinds, value.text());
+  if (kind == kinds.end())
+    value.fail(fmt::format("unknown kind '{}'; the kinds are {}", value.text(), join(kinds)));
+  return kind - kinds.begin();
+}
 
 Syntax formula(const TomlValue& value) {
   if (value.kind == Kind::integer || value.kind == Kind::flag)
@@ -48,7 +85,8 @@ Syntax formula(const TomlValue& value) {
 }
 
 CudaSection read_cuda(const TomlValue& value, const std::filesystem::path& folder) {
-  value.allow_keys({"source", "kernel", "flags", "arch", "grid", "block", "shared", "args"});
+  value.allow_keys(
+      {"source", "kernel", "flags", "arch", "tensor_cores", "grid", "block", "shared", "args"});
   CudaSection cuda;
   const TomlValue& source = value.at("source");
   cuda.source = existing_file(source, folder / source.text());
@@ -57,18 +95,30 @@ CudaSection read_cuda(const TomlValue& value, const std::filesystem::path& folde
   if (const TomlValue* flags = value.find("flags")) {
     for (const TomlValue& flag : flags->list()) cuda.flags.push_back(flag.text());
   }
-  if (const TomlValue* arch = value.find("arch")) {
-    cuda.arch = arch->text();
-    if (!cuda.arch.starts_with("sm_") || !is_identifier(cuda.arch)) {
-      arch->fail(fmt::format("expected a name such as sm_80, not '{}'", cuda.arch));
-    }
-  }
-  cuda.grid = read_extent(value.at("grid"));
+  read_launch(value, cuda);
   cuda.block = read_extent(value.at("block"));
   if (const TomlValue* shared = value.find("shared")) cuda.shared = setting(*shared);
   cuda.args = settings(value.at("args"));
   cuda.args_where = value.at("args").where();
   return cuda;
+}
+
+TritonSection read_triton(const TomlValue& value, const std::filesystem::path& folder,
+                          CudaSection& launch) {
+  value.allow_keys({"function", "arch", "tensor_cores", "grid", "num_warps", "num_stages", "args"});
+  const TomlValue& function = value.at("function");
+  TritonSection triton{.function = function_name(function, folder), .where = function.where()};
+  read_launch(value, launch);
+  if (const TomlValue* warps = value.find("num_warps")) triton.warps = setting(*warps);
+  if (const TomlValue* stages = value.find("num_stages")) triton.stages = setting(*stages);
+  const TomlValue* args = value.find("args");
+  launch.args_where = args ? args->where() : value.where();
+  if (args && args->kind != Kind::table) triton.args = settings(*args);
+  for (size_t i = 0; args && args->kind == Kind::table && i < args->children.size(); ++i) {
+    triton.args.push_back(setting(args->children[i]));
+    triton.names.push_back(args->children[i].key);
+  }
+  return triton;
 }
 
 NativeSection read_native(const TomlValue& value, const std::filesystem::path& folder) {
@@ -90,14 +140,10 @@ PythonSection read_python(const TomlValue& value, const std::filesystem::path& f
   const bool is_table = value.kind == Kind::table;
   const bool is_reference = value.key == "reference";
   if (is_table && is_reference) value.allow_keys({"function", "arrays", "args", "audit"});
-  if (!is_reference) value.allow_keys({"function", "arrays", "args"});
+  if (!is_reference) value.allow_keys({"function", "arrays", "args", "compiled_for"});
   const TomlValue& function = is_table ? value.at("function") : value;
-  PythonSection python{.function = function.text(), .where = function.where()};
-  const size_t colon = python.function.rfind(':');
-  if (colon == std::string::npos) function.fail("expected file.py:name or module:name");
-  if (const std::string source = python.function.substr(0, colon); source.ends_with(".py")) {
-    python.function.replace(0, colon, existing_file(function, folder / source));
-  }
+  PythonSection python{.function = function_name(function, folder), .where = function.where()};
+
   if (!is_table) return python;
   if (const TomlValue* arrays = value.find("arrays")) {
     python.arrays = arrays->text();
@@ -107,6 +153,10 @@ PythonSection read_python(const TomlValue& value, const std::filesystem::path& f
   }
   if (const TomlValue* args = value.find("args")) python.args = settings(*args);
   if (const TomlValue* audit = value.find("audit")) python.audit = audit->flag();
+  if (const TomlValue* dims = value.find("compiled_for")) {
+    for (const TomlValue& dim : dims->list()) python.compiled_for.push_back(dim.text());
+  }
+
   return python;
 }
 

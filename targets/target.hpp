@@ -34,6 +34,10 @@ class Target {
   /// Whatever keeps any run of it from being a pass.
   [[nodiscard]] virtual std::vector<std::string> doubts() const { return {}; }
 
+  /// For a target that is compiled anew for some cases: equal for those that share their code. It
+  /// needs no contents.
+  [[nodiscard]] virtual std::string specialisation(const Case& /*test*/) const { return ""; }
+
   /// `patience` multiplies how long a case may run before it counts as a hang. Throws Unsupported
   /// if the case reaches something that cannot be run.
   virtual Outcome run(const Case& test, int patience) = 0;

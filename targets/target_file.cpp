@@ -54,15 +54,8 @@ DimSpec read_dim(const TomlValue& value) {
 }
 
 void read_layout(const TomlValue& value, TensorSpec& spec) {
-  if (const TomlValue* strides = value.find("strides")) {
-    constexpr std::array<std::string_view, 3> kKinds{"contiguous", "rows", "any"};
-    const auto* const kind = std::ranges::find(kKinds, strides->text());
-    if (kind == kKinds.end()) {
-      strides->fail(
-          fmt::format("unknown kind '{}'; the kinds are {}", strides->text(), join(kKinds)));
-    }
-    spec.strides = static_cast<StrideKind>(kind - kKinds.begin());
-  }
+  if (const TomlValue* strides = value.find("strides"))
+    spec.strides = static_cast<StrideKind>(kind_of(*strides, {"contiguous", "rows", "any"}));
   if (const TomlValue* align = value.find("align")) {
     spec.align = align->positive();
     if (!std::has_single_bit(static_cast<uint64_t>(spec.align)) || spec.align > 4096) {
@@ -106,9 +99,23 @@ void read_contents(const TomlValue& value, TensorSpec& spec) {
   if (spec.unique && info(spec.dtype).format) value.fail("unique is for integers");
 }
 
+WalkRules read_walk(const TomlValue& value) {
+  value.allow_keys({"multiple_of", "edges", "visits"});
+  WalkRules rules;
+  if (const TomlValue* steps = value.find("multiple_of")) {
+    if (steps->kind != Kind::list) rules.multiple_of.push_back(formula(*steps));
+    for (const TomlValue& step : steps->children) rules.multiple_of.push_back(formula(step));
+  }
+  if (const TomlValue* edges = value.find("edges"))
+    rules.edges = static_cast<Edges>(kind_of(*edges, {"inside", "end", "both"}));
+  if (const TomlValue* visits = value.find("visits"))
+    rules.visits = static_cast<Visits>(kind_of(*visits, {"any", "runs", "once"}));
+  return rules;
+}
+
 TensorSpec read_tensor(const TomlValue& value) {
   value.allow_keys({"dtype", "shape", "strides", "align", "stride_multiple_of", "max_span", "range",
-                    "finite", "init", "scratch", "sorted", "unique", "packed", "also"});
+                    "finite", "init", "scratch", "sorted", "unique", "packed", "also", "slices"});
   TensorSpec spec{value.key, value.where()};
   const TomlValue& dtype = value.at("dtype");
   spec.dtype = in_context(dtype.where() + ": " + dtype.name,
@@ -122,7 +129,9 @@ TensorSpec read_tensor(const TomlValue& value) {
     spec.packed = packed->flag();
     if (info(spec.dtype).bits != 4) packed->fail("only a 4-bit dtype can be packed");
   }
+  if (const TomlValue* slices = value.find("slices")) spec.slices = read_walk(*slices);
   read_layout(value, spec);
+
   read_contents(value, spec);
   return spec;
 }
@@ -158,17 +167,20 @@ Domain read_domain(const TomlValue& root) {
 }
 
 TargetFile convert(const TomlValue& root, const std::filesystem::path& path) {
-  root.allow_keys({"spec", "reference", "contract", "dims", "tensors", "cuda", "native", "python"});
+  root.allow_keys(
+      {"spec", "reference", "contract", "dims", "tensors", "cuda", "triton", "native", "python"});
   TargetFile file{weakly_canonical(absolute(path)), path.stem().string(), read_domain(root)};
   const std::filesystem::path folder = file.path.parent_path();
   const TomlValue* code = nullptr;
-  for (const char* key : {"cuda", "native", "python"}) {
+  for (const char* key : {"cuda", "triton", "native", "python"}) {
     const TomlValue* section = root.find(key);
     if (section && code)
       section->fail(fmt::format("the file already has [{}], and describes one kernel", code->key));
     if (section) code = section;
   }
   if (code && code->key == "cuda") file.cuda = read_cuda(*code, folder);
+  if (code && code->key == "triton") file.triton = read_triton(*code, folder, file.cuda);
+  file.domain.has_schedule = !file.cuda.grid.empty();
   if (code && code->key == "native") file.native = read_native(*code, folder);
   if (code && code->key == "python") file.python = read_python(*code, folder);
   if (const TomlValue* reference = root.find("reference")) {

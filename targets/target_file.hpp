@@ -26,6 +26,17 @@ struct CudaSection {
   std::vector<Setting> grid, block, args;
   Setting shared{Syntax::of(int64_t{0})};
   std::string kernel_where, args_where;
+  std::string tensor_cores;  ///< "a100" or "h100": whose arithmetic the executor follows.
+};
+
+/// A `@triton.jit` function. Its grid, arch and tensor cores are in the file's CudaSection.
+struct TritonSection {
+  std::string function;
+  /// By position, or with `names` by name.
+  std::vector<Setting> args;
+  std::vector<std::string> names;
+  std::optional<Setting> warps, stages;
+  std::string where;
 };
 
 /// A C function in a shared library.
@@ -44,9 +55,10 @@ struct PythonSection {
   std::optional<std::vector<Setting>> args;
   bool audit = false;  ///< For a reference: it is run and judged too.
   std::string where;
+  std::vector<std::string> compiled_for;  ///< Dimensions whose every combination is compiled anew.
 };
 
-/// It has at most one of `cuda`, `native` and `python`.
+/// It has at most one of `cuda.source`, `triton`, `native` and `python`.
 struct TargetFile {
   std::filesystem::path path;  ///< Absolute.
   std::string name;
@@ -56,6 +68,7 @@ struct TargetFile {
   std::optional<PythonSection> python;
   /// With no spec, the graph is empty and no tensor is an output until this is opened.
   std::optional<PythonSection> reference;
+  std::optional<TritonSection> triton;
 };
 
 /// Throws InputError with the file, the line and the cause. No key is ever ignored.

@@ -15,6 +15,7 @@ void add_movement(std::vector<OpDef>& ops);
 void add_arranging(std::vector<OpDef>& ops);
 void add_arithmetic(std::vector<OpDef>& ops);
 void add_indexing(std::vector<OpDef>& ops);
+void add_slices(std::vector<OpDef>& ops);
 void add_products(std::vector<OpDef>& ops);
 void add_quantization(std::vector<OpDef>& ops);
 

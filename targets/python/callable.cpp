@@ -13,6 +13,7 @@ namespace {
 constexpr double kFirstSeconds = 3;
 constexpr double kJaxSeconds = 1;
 constexpr double kPlainSeconds = 0.25;
+constexpr double kCompileSeconds = 60;
 
 bool is_real(const Syntax& formula) {
   if (formula.kind == Syntax::Kind::number) return !formula.integer;
@@ -84,9 +85,10 @@ std::vector<Argument> Callable::arguments(const Case& test) const {
   return result;
 }
 
-Outcome Callable::run(const Case& test, int patience) {
+Outcome Callable::run(const Case& test, int patience, bool compiles) {
   const double usual = function_.arrays == "jax" ? kJaxSeconds : kPlainSeconds;
-  const double limit = (slowest_ ? usual + 2 * *slowest_ : kFirstSeconds) * patience;
+  const double limit = std::max((slowest_ ? usual + 2 * *slowest_ : kFirstSeconds) * patience,
+                                compiles ? kCompileSeconds : 0);
   const bool wide = wide_ || std::ranges::any_of(test.tensors, [](const auto& entry) {
                       return entry.second.tensor.dtype == DType::f64;
                     });
@@ -94,7 +96,8 @@ Outcome Callable::run(const Case& test, int patience) {
   Outcome outcome = interpreter_->run(function_, arguments(test), outputs_, limit, wide);
   const double seconds =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  if (!outcome.defect) slowest_ = std::max(slowest_.value_or(0), std::min(seconds, limit));
+  if (!outcome.defect && !compiles)
+    slowest_ = std::max(slowest_.value_or(0), std::min(seconds, limit));
   return outcome;
 }
 

@@ -21,7 +21,8 @@ class Callable {
 
   [[nodiscard]] std::vector<Argument> arguments(const Case& test) const;
   /// The outputs come in whatever shape and dtype the function gave them.
-  Outcome run(const Case& test, int patience);
+  /// With `compiles`, the call gets far longer, and does not count as a usual one.
+  Outcome run(const Case& test, int patience, bool compiles = false);
 
   [[nodiscard]] Interpreter& interpreter() const { return *interpreter_; }
   [[nodiscard]] const Function& function() const { return function_; }

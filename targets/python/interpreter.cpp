@@ -62,7 +62,7 @@ Outcome Interpreter::run(const Function& function, const std::vector<Argument>& 
   Packet request = Packet::about("run", function, arguments);
   request.head.update({{"outputs", outputs}, {"seconds", seconds}, {"wide", wants_64_bits}});
   const Packet reply = ask(request, function.where);
-  return {reply.tensors(), reply.defect()};
+  return {reply.tensors(), reply.defect(), reply.head.value("notes", std::vector<std::string>{})};
 }
 
 Trace Interpreter::trace(const Function& function, const std::vector<Argument>& arguments,

@@ -29,6 +29,11 @@ class PythonTarget : public Target {
       throw InputError("{}: the tensor {} is not in args, so the function cannot see it",
                        file().python->where, input);
     }
+    for (const std::string& dim : file().python->compiled_for) {
+      if (std::ranges::count(domain.dims, dim, &DimSpec::name) > 0) continue;
+      throw InputError("{}: compiled_for has '{}', which is no dimension", file().python->where,
+                       dim);
+    }
     description_ = callable_.prepare(args, domain, device);
   }
 
@@ -55,8 +60,18 @@ class PythonTarget : public Target {
     return std::nullopt;
   }
 
+  [[nodiscard]] std::string specialisation(const Case& test) const override {
+    return join(file().python->compiled_for, " ",
+                [&](const auto& dim) { return test.dims.at(dim); });
+  }
+
   Outcome run(const Case& test, int patience) override {
-    Outcome outcome = callable_.run(test, patience);
+    const std::string own = specialisation(test);
+    Outcome outcome = callable_.run(test, patience, !own.empty() && compiled_.insert(own).second);
+    // The worker may have been replaced, and what it had compiled is then gone.
+    if (outcome.defect &&
+        (outcome.defect->kind == kinds::kHang || outcome.defect->kind == kinds::kCrash))
+      std::erase_if(compiled_, [&](const std::string& other) { return other != own; });
     const Domain& domain = file().domain;
     for (const TensorSpec& spec : domain.tensors) {
       if (outcome.defect || !spec.assigned) continue;
@@ -78,6 +93,7 @@ class PythonTarget : public Target {
  private:
   Callable callable_;
   std::string description_;
+  std::set<std::string> compiled_;
 };
 
 }  // namespace
