@@ -8,7 +8,7 @@ import jax
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from . import gpu_interpreter, kernel
+from . import gpu_interpreter, interpreters, kernel
 from .kernel import Layout
 from .remarks import note
 
@@ -62,9 +62,7 @@ def _emit_if_accepted(plan: Plan, table: Any) -> Any:
     return _emit(dataclasses.replace(plan, b_delay=plan.stages - 1), table)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def launch(plan: Plan, interpret: Any, table: Any, *operands: Any) -> Any:
-    """With `interpret` None, Mosaic lowers the kernel for a GPU."""
+def _launch(interpret: Any, plan: Plan, table: Any, *operands: Any) -> Any:
     outputs = [jax.new_ref(output, memory_space=plgpu.GMEM) for output in operands[3:]]
     pl.kernel(
         lambda table, *refs: _emit_if_accepted(plan, table)(*refs),
@@ -73,6 +71,20 @@ def launch(plan: Plan, interpret: Any, table: Any, *operands: Any) -> Any:
         interpret=interpret,
     )(table, *operands[:3], *outputs)
     return [output[...] for output in outputs]
+
+
+lowered = jax.jit(functools.partial(_launch, False), static_argnums=0)
+_interpreted = jax.jit(
+    functools.partial(_launch, gpu_interpreter.PARAMS),
+    static_argnums=0,
+    compiler_options=interpreters.QUICKLY,
+)
+
+
+def _has_bulk_copies(device: Any) -> bool:
+    """The emitters need them, and only NVIDIA's GPUs from Hopper on have them."""
+    major = getattr(device, "compute_capability", "").partition(".")[0]
+    return major.isdigit() and int(major) >= 9
 
 
 def run(
@@ -91,7 +103,7 @@ def run(
     layout = Layout.of(operands[2], starts[0], squeezed, rank, static)
     plan = Plan(layout, bool(specialized), stages, a_delay, b_delay)
     table = layout.table(*starts)
-    if operands[0].device.platform == "gpu":
-        return jax.block_until_ready(launch(plan, None, table, *operands))
+    if _has_bulk_copies(operands[0].device):
+        return jax.block_until_ready(lowered(plan, table, *operands))
     with gpu_interpreter.interpreting(threads=2 if specialized else 1):
-        return jax.block_until_ready(launch(plan, gpu_interpreter.PARAMS, table, *operands))
+        return jax.block_until_ready(_interpreted(plan, *kernel.on_cpu(table, *operands)))

@@ -13,7 +13,9 @@ from jax._src.pallas.mosaic.interpret import thread_map
 
 from .remarks import Deadlock
 
-_evaluate = jax.jit(jax.core.eval_jaxpr, static_argnums=0)
+# An interpreted kernel spends its time in callbacks, so optimising it only slows the compile.
+QUICKLY = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+_evaluate = jax.jit(jax.core.eval_jaxpr, static_argnums=0, compiler_options=QUICKLY)
 
 
 class _Watch(threading.Condition):
@@ -59,6 +61,7 @@ def watched(awaited: Any, threads: int, reset: Callable[[], None]) -> Iterator[N
     watch = _Watch(threads, awaited.__name__.lower())
     create = awaited.__init__
     cpu = jax.devices("cpu")[0]
+    mesh = jax.sharding.get_abstract_mesh()
     failures: list[Exception] = []
 
     def create_watched(self: Any, *args: Any, **options: Any) -> None:
@@ -66,9 +69,10 @@ def watched(awaited: Any, threads: int, reset: Callable[[], None]) -> Iterator[N
         self.cv = watch
 
     def call_back(*args: Any, callback: Any, **_: Any) -> list[Any]:
-        # Most of a case's time would go into turning these arguments into JAX arrays.
         try:
-            with jax.default_device(cpu):
+            # XLA may call from a thread of its own, which knows nothing of the simulated chip.
+            with jax.default_device(cpu), jax.sharding.use_abstract_mesh(mesh):
+                # Making JAX arrays of the arguments would take most of a case's time.
                 return [np.asarray(result) for result in callback(*map(np.array, args))]
         except Exception as error:
             failures.append(error)

@@ -20,7 +20,7 @@ _NOTES = (
 )
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
+@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3), compiler_options=interpreters.QUICKLY)
 def _launch(layout: Layout, stages: int, lookahead: bool, eager: bool, *arrays: Any) -> Any:
     modes = [pl.Buffered(stages, use_lookahead=lookahead)] * 2 + [None]
     modes += [pl.Buffered(min(stages, 2))] * 2 + [None]
