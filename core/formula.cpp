@@ -99,6 +99,12 @@ int64_t evaluate_integer(const Syntax& formula, const Case& scope) {
   throw InputError("expected a number or an expression over dimensions");
 }
 
+bool is_real(const Syntax& formula) {
+  if (formula.kind == Syntax::Kind::number) return !formula.integer;
+  return formula.text == "sqrt" || formula.text == "inf" ||
+         std::ranges::any_of(formula.children, is_real);
+}
+
 double evaluate_real(const Syntax& formula, const Case& scope) {
   if (formula.kind == Kind::number) return formula.real;
   if (formula.kind == Kind::name && formula.text == "inf") {

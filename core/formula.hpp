@@ -14,5 +14,8 @@ namespace kerncheck {
 /// Division truncates, as in C.
 int64_t evaluate_integer(const Syntax& formula, const Case& scope);
 double evaluate_real(const Syntax& formula, const Case& scope);
+/// Whether it has a fraction, `sqrt` or `inf` in it, for a callee that takes its type from the
+/// value.
+bool is_real(const Syntax& formula);
 
 }  // namespace kerncheck

@@ -11,9 +11,16 @@ namespace {
 
 bool stores_slices(const Node& node) { return node.op && node.op->name == "write_slices"; }
 
-Graph under(std::string_view profile, Graph graph) {
+std::string_view profile_of(const Node& node) {
+  return node.attributes.contains("profile") ? std::string_view(node.attributes.at("profile").text)
+                                             : kProfiles[0];
+}
+
+// With no `old` profile, every store gets the new one.
+Graph under(std::string_view profile, Graph graph, std::string_view old = "") {
   for (Node& node : graph.nodes) {
-    if (stores_slices(node)) node.attributes["profile"].text = profile;
+    if (stores_slices(node) && (old.empty() || profile_of(node) == old))
+      node.attributes["profile"].text = profile;
   }
   return graph;
 }
@@ -22,19 +29,20 @@ Graph under(std::string_view profile, Graph graph) {
 
 void record_deviation(const Graph& graph, const Case& test, const Outputs& outputs,
                       const JudgeBy& judge, Coverage& coverage) {
-  const auto store = std::ranges::find_if(graph.nodes, [](const Node& node) {
-    return stores_slices(node) && node.attributes.contains("profile") &&
-           node.attributes.at("profile").text != kProfiles[0];
-  });
-  if (store == graph.nodes.end()) return;
-  const std::optional<Miss> miss = judge(under(kProfiles[0], graph));
-  if (!miss) return;
-  Deviation& deviation = coverage.deviations[store->attributes.at("profile").text];
-  const double work = bind(graph, test).work;
-  if (deviation.cases++ > 0 && work >= deviation.example_work) return;
-  deviation.example_work = work;
-  deviation.example =
-      fmt::format("with {}, {}", describe(test.dims), describe(outputs, *miss).summary);
+  for (const std::string_view profile : std::span(kProfiles).subspan(1)) {
+    const auto has_it = [&](const Node& node) {
+      return stores_slices(node) && profile_of(node) == profile;
+    };
+    if (std::ranges::none_of(graph.nodes, has_it)) continue;
+    const std::optional<Miss> miss = judge(under(kProfiles[0], graph, profile));
+    if (!miss) continue;
+    Deviation& deviation = coverage.deviations[std::string(profile)];
+    const double work = bind(graph, test).work;
+    if (deviation.cases++ > 0 && work >= deviation.example_work) continue;
+    deviation.example_work = work;
+    deviation.example =
+        fmt::format("with {}, {}", describe(test.dims), describe(outputs, *miss).summary);
+  }
 }
 
 std::string profile_hint(const Graph& graph, const JudgeBy& judge) {

@@ -10,9 +10,10 @@ namespace {
 const OpcodeTable& opcodes() {
   static const OpcodeTable table = [] {
     OpcodeTable result;
-    for (const auto add : {add_integer_opcodes, add_bit_opcodes, add_float_opcodes,
-                           add_comparison_opcodes, add_conversion_opcodes, add_memory_opcodes,
-                           add_atomic_opcodes, add_collective_opcodes, add_control_opcodes}) {
+    for (const auto add :
+         {add_integer_opcodes, add_bit_opcodes, add_float_opcodes, add_comparison_opcodes,
+          add_conversion_opcodes, add_memory_opcodes, add_atomic_opcodes, add_collective_opcodes,
+          add_control_opcodes, add_copy_opcodes, add_mbarrier_opcodes, add_matrix_opcodes}) {
       add(result);
     }
     return result;
@@ -79,14 +80,19 @@ void Decoder::ignore(Words modifiers) {
   for (const std::string_view modifier : modifiers) take(modifier);
 }
 
+std::optional<std::string_view> Decoder::take_first(
+    const std::function<bool(std::string_view)>& suits) {
+  const auto found = std::ranges::find_if(modifiers_, suits);
+  if (found == modifiers_.end()) return std::nullopt;
+  const std::string_view modifier = *found;
+  modifiers_.erase(found);
+  return modifier;
+}
+
 Type Decoder::take_type() {
-  for (auto modifier = modifiers_.begin(); modifier != modifiers_.end(); ++modifier) {
-    if (const auto type = parse_type(*modifier)) {
-      modifiers_.erase(modifier);
-      return *type;
-    }
-  }
-  throw Unsupported("its type is unknown");
+  const auto name = take_first([](std::string_view word) { return parse_type(word).has_value(); });
+  if (!name) throw Unsupported("its type is unknown");
+  return *parse_type(*name);
 }
 
 Space Decoder::take_space() {

@@ -32,6 +32,8 @@ class Decoder {
   /// The position in `choices` of the modifier that is present.
   std::optional<size_t> take_one(Words choices);
   size_t require_one(Words choices);
+  /// The first modifier that suits, for those whose order matters or that may come twice.
+  std::optional<std::string_view> take_first(const std::function<bool(std::string_view)>& suits);
   /// Takes any of these, for modifiers that change nothing on a sequentially consistent machine.
   void ignore(Words modifiers);
   Type take_type();
@@ -89,6 +91,9 @@ void add_memory_opcodes(OpcodeTable& table);
 void add_atomic_opcodes(OpcodeTable& table);
 void add_collective_opcodes(OpcodeTable& table);
 void add_control_opcodes(OpcodeTable& table);
+void add_copy_opcodes(OpcodeTable& table);
+void add_mbarrier_opcodes(OpcodeTable& table);
+void add_matrix_opcodes(OpcodeTable& table);
 
 /// Calls `pick` with a value of the C++ integer type that `type` stands for.
 template <class Pick>
@@ -108,6 +113,8 @@ Handler for_word(Type type, Pick&& pick) {
 
 /// Decodes the floating-point form of an opcode that also has an integer one.
 void decode_float(Decoder& decoder, Type type);
+/// Decodes a `cvt` to or from fp8, or one that packs integers. Returns false for any other.
+bool decode_narrow_conversion(Decoder& decoder);
 /// Emits `and`, `or` or `xor`, for 0, 1 or 2.
 void emit_logic(Decoder& decoder, size_t which, Arg to, Arg a, Arg b);
 void emit_select(Decoder& decoder, Arg to, Arg a, Arg b, Arg predicate);

@@ -9,19 +9,41 @@ namespace kerncheck::ptx {
 namespace {
 
 constexpr size_t kMaxResidentWarps = 2048;
+constexpr uint64_t kIdleSteps = 16;
 
 bool has_ended(const Block& block) {
   return std::ranges::all_of(block.warps, [](const Warp& warp) { return warp.live == 0; });
 }
 
+// When a warp is halted the others still get a turn, in which they may do what explains it.
+bool take_turn(Warp& warp, int loops) {
+  try {
+    return run_warp(warp, loops);
+  } catch (const Halt&) {
+    for (Warp& other : warp.block->warps) {
+      try {
+        if (&other != &warp && other.live != 0) run_warp(other);
+      } catch (const Halt&) {
+        continue;
+      } catch (const Unsupported&) {
+        continue;
+      }
+    }
+    throw;
+  }
+}
+
 }  // namespace
 
 Executor::Executor(const Program& program)
-    : machine_{.program = &program, .constants = program.constants} {}
+    : machine_{.program = &program, .constants = program.constants},
+      polls_(std::ranges::any_of(program.code, &Instruction::polls)) {}
 
 void Executor::prepare(const Launch& launch) {
   machine_.launch = &launch;
   machine_.steps = 0;
+  machine_.time = 0;
+  machine_.schedule = Schedule(launch.schedule);
   machine_.memory.reset(*machine_.program, launch);
   for (const auto& [arg, offset, bytes] : machine_.program->parameter_reads) {
     uint64_t value = 0;
@@ -41,7 +63,12 @@ void Executor::start_block(int64_t number) {
     blocks_.push_back(std::make_unique<Block>(Block{.slot = blocks_.size()}));
   }
   Block& block = *blocks_[resident_++];
-  block.number = number;
+  // Blocks that wait for earlier ones rely on those having started, as they have on any GPU.
+  const bool backwards = machine_.schedule.reverses_blocks() && !polls_;
+  block.number = backwards ? volume(machine_.launch->grid) - 1 - number : number;
+  block.signals.clear();
+  block.idle_rounds = 0;
+
   block.arrived = {};
   block.shared.reset_undefined(machine_.program->shared_bytes + machine_.launch->dynamic_shared);
   const auto threads = static_cast<int>(volume(machine_.launch->block));
@@ -52,6 +79,7 @@ void Executor::start_block(int64_t number) {
     warp.launched = warp.live = static_cast<Mask>(low_bits(threads - index * kWarpSize));
     warp.index = index++;
     warp.started = false;
+    warp.waits_at = nullptr;
     warp.strands.assign(1, {0, warp.live});
   }
   machine_.notify(&Observer::on_block_start, block);
@@ -61,15 +89,27 @@ void Executor::start_block(int64_t number) {
 bool Executor::run_round(Block& block) {
   bool moved = false;
   bool spins = false;
-  for (Warp& warp : block.warps) {
+  bool works = false;
+  ++block.idle_rounds;
+  const Schedule::Round round = machine_.schedule.next_round(block.warps.size());
+  for (size_t turn = 0; turn < block.warps.size(); ++turn) {
+    Warp& warp = block.warps[round.warp_at(turn)];
     if (warp.live == 0) continue;
-    moved |= run_warp(warp);
+    const bool ran = take_turn(warp, round.loops);
+    moved |= ran;
+    works |= ran && !warp.waits_at;
     spins |= warp.live != 0 && warp.polled;
   }
-  if (!has_ended(block) && !release_barriers(block) && !moved) {
+  if (has_ended(block)) return false;
+  const bool released = release_barriers(block);
+  if (!released && !moved) {
     machine_.notify(&Observer::on_deadlock, block);
     throw Unsupported("the launch deadlocked");
   }
+  if (works || released) block.idle_rounds = 0;
+  deliver_signals(block, block.idle_rounds > 0);
+  // Time passes ever faster while all wait, so that a deadlock shows soon and a timeout still ends.
+  machine_.steps += kIdleSteps * block.idle_rounds;
   return spins;
 }
 

@@ -27,6 +27,7 @@ class Executor {
   void run_grid(uint64_t patience);
 
   Machine machine_;
+  bool polls_;
   std::vector<std::unique_ptr<Block>> blocks_;  // The resident ones come first.
   size_t resident_ = 0;
 };

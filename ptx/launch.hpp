@@ -18,7 +18,11 @@ struct Buffer {
   std::string name;
   Role role = Role::input;
   const Slice* slice = nullptr;
+  bool any_store_may_win = false;  ///< As in a scatter whose indices repeat.
 };
+
+/// Whose arithmetic the executor's matrix instructions follow.
+enum class TensorCores : uint8_t { a100, h100 };
 
 /// A kernel call, the same for the executor and for a GPU.
 struct Launch {
@@ -34,6 +38,8 @@ struct Launch {
   std::vector<uint8_t> parameters;
   std::vector<Pointer> pointers;
   std::vector<Buffer> buffers;
+  uint64_t schedule = 0;  ///< See Case::schedule.
+  TensorCores tensor_cores = TensorCores::a100;
 };
 
 inline int64_t volume(const Dim3& size) { return element_count({size[0], size[1], size[2]}); }

@@ -10,6 +10,7 @@
 #include "ptx/observer.hpp"
 #include "ptx/program.hpp"
 #include "ptx/registers.hpp"
+#include "ptx/schedule.hpp"
 
 namespace kerncheck::ptx {
 
@@ -22,6 +23,8 @@ struct Machine {
   std::span<Observer* const> observers;
   std::vector<Registers> spare_registers;  ///< The last one freed is still in the cache.
   uint64_t steps = 0;                      ///< Instructions run, counted once for a whole warp.
+  uint32_t time = 0;                       ///< Accesses made, counted in the same way.
+  Schedule schedule;
 
   template <class... Params, class... Args>
   void notify(void (Observer::*event)(Params...), const Args&... args) const {
@@ -38,6 +41,23 @@ struct Strand {
   State state = State::ready;
 };
 
+/// A group of copies that `lanes` closed at `time`.
+struct Commit {
+  Mask lanes;
+  uint32_t time;
+};
+
+/// What a copy will do to an mbarrier when it ends.
+struct Signal {
+  const Instruction* instruction;
+  const Warp* warp;
+  int lane;
+  uint32_t barrier;
+  uint32_t offset;  ///< Of the barrier in the block's shared memory.
+  Copies copies;
+  int64_t bytes;  ///< With none, each of the copies' lanes arrives.
+};
+
 struct Warp {
   Registers regs;
   Machine* machine = nullptr;
@@ -46,8 +66,11 @@ struct Warp {
   Mask launched = 0;
   Mask live = 0;
   bool started = false;
-  bool polled = false;  ///< Since its turn began.
+  bool polled = false;                    ///< Since its turn began.
+  const Instruction* waits_at = nullptr;  ///< Set if its turn ended at an mbarrier.
   std::vector<Strand> strands;
+  std::vector<Commit> commits, bulk_commits;  ///< Those not yet waited for.
+
   Arena local;
 
   [[nodiscard]] Dim3 thread_index(int lane) const;
@@ -63,6 +86,8 @@ struct Block {
   std::vector<Warp> warps;
   Arena shared;
   std::array<int, kBarriers> arrived{};  ///< Warps that arrived without waiting.
+  std::vector<Signal> signals;           ///< Those still to come, oldest first.
+  uint64_t idle_rounds = 0;  ///< In a row, with every warp waiting and no mbarrier changed.
 };
 
 /// The coordinates of the `number`th cell of `size`, with x running fastest.
@@ -73,11 +98,14 @@ inline Dim3 split_index(int64_t number, const Dim3& size) {
 /// "block (1,0,0), thread (5,0,0)"
 std::string describe_thread(const Launch& launch, int64_t block, int64_t thread);
 
-/// Runs a warp until it ends, waits, or has had its turn. Returns whether it ran at all.
-bool run_warp(Warp& warp);
+/// Runs a warp until it ends, waits, or has gone round `loops` loops. Returns whether it ran at
+/// all.
+bool run_warp(Warp& warp, int loops = Schedule::kLongTurn);
 /// Runs the collectives whose lanes have all come.
 void release_collectives(Warp& warp);
 /// Lets threads past each barrier that is complete. Returns whether there was one.
 bool release_barriers(Block& block);
+/// Ends the copies whose time has come, and with `at_least_one` does not let them all go on.
+void deliver_signals(Block& block, bool at_least_one);
 
 }  // namespace kerncheck::ptx

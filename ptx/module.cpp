@@ -21,9 +21,16 @@ std::optional<Type> parse_type(std::string_view word) {
 
 std::optional<Space> parse_space(std::string_view word) {
   static const std::map<std::string_view, Space> spaces = {
-      {"reg", Space::reg},     {"global", Space::global},      {"shared", Space::shared},
-      {"local", Space::local}, {"shared::cta", Space::shared}, {"const", Space::constant},
-      {"param", Space::param}, {"param::entry", Space::param}, {"param::func", Space::param}};
+      {"reg", Space::reg},
+      {"global", Space::global},
+      {"shared", Space::shared},
+      {"local", Space::local},
+      {"shared::cta", Space::shared},
+      {"const", Space::constant},
+      {"shared::cluster", Space::shared},  // Every launch here has clusters of one block.
+      {"param", Space::param},
+      {"param::entry", Space::param},
+      {"param::func", Space::param}};
   const auto found = spaces.find(word);
   return found == spaces.end() ? std::nullopt : std::optional(found->second);
 }

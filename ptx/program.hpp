@@ -48,6 +48,15 @@ enum class Flow : uint8_t {
 
 enum class BarrierOp : uint8_t { sync, arrive, count, all, any };
 
+/// What an instruction promises other threads.
+struct Ordering {
+  bool strong = false;  ///< Volatile, relaxed or more: it is meant to meet other threads' accesses.
+  bool is_volatile = false;
+  bool is_atomic = false;
+  bool releases = false;  ///< It orders its threads' earlier accesses, as a warp barrier does too.
+  bool block_only = false;  ///< Its scope is the block.
+};
+
 struct Instruction {
   static constexpr size_t kMaxArgs = 9;
 
@@ -61,7 +70,8 @@ struct Instruction {
   bool guarded = false;
   bool guard_negated = false;
   bool polls = false;    ///< It reads memory that another thread may be about to change.
-  bool aligned = false;  ///< A barrier that all its threads must reach at the same instruction.
+  bool aligned = false;  ///< All its threads must reach it at the same instruction.
+  Ordering order;
   Space space = Space::generic;
   uint32_t variant = 0;  ///< The handler's own.
   uint32_t target = 0;
@@ -102,6 +112,18 @@ struct ParameterRead {
   int bytes;
 };
 
+/// A matrix that the lanes of a warp hold between them. The right operand of a product is held
+/// transposed.
+struct Fragment {
+  std::vector<Arg> registers;
+  const FloatFormat* format = nullptr;  ///< Null for integers.
+  int bits = 32;                        ///< That an element takes in a register or in memory.
+  bool is_signed = false;
+  int rows = 0, columns = 0;
+  /// For each element of the registers and then each lane: its row-major position.
+  std::vector<Lanes<uint16_t>> positions;
+};
+
 /// One kernel, decoded, with every call inlined.
 struct Program {
   /// The rows from 1 up to here are for handlers' own use, eight 64-bit values in all.
@@ -115,6 +137,8 @@ struct Program {
   std::vector<Special> specials;
   std::vector<ParameterRead> parameter_reads;
   std::vector<size_t> parameter_offsets;
+  /// A matrix instruction has too many operands for its own lists. Its `variant` indexes these.
+  std::vector<Fragment> fragments;
   size_t parameter_bytes = 0;
   int64_t shared_bytes = 0;
   int64_t local_bytes = 0;

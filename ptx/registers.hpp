@@ -16,6 +16,7 @@ struct Origin {
   uint32_t pc = kNone;
   uint32_t region = kNone;
   bool from_gap = false;  ///< It read between the elements of a strided tensor.
+  uint32_t race = kNone;  ///< The race that put it in doubt, by its checker's number.
 };
 
 inline constexpr Lanes<Mask> kLaneBits = [] {

@@ -16,6 +16,7 @@ const Instruction& instruction_at(const Warp& warp, const Strand& strand) {
 }
 
 bool same_collective(const Instruction& a, const Instruction& b) {
+  if (a.aligned) return &a == &b;
   return a.run == b.run && a.variant == b.variant && a.type == b.type;
 }
 
@@ -154,6 +155,8 @@ bool release_barriers(Block& block) {
     if (static_cast<BarrierOp>(instruction_at(warp, warp.strands[0]).variant) ==
         BarrierOp::arrive) {
       ++block.arrived[*number];
+      warp.machine->notify(&Observer::on_arrive, warp, warp.launched,
+                           static_cast<uint32_t>(*number));
       resume(warp);
       released = true;
     } else {

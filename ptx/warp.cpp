@@ -13,9 +13,6 @@ namespace {
 
 using State = Strand::State;
 
-// A turn ends after this many backward branches, so that a spinning warp starves no other.
-constexpr int kLoopsPerTurn = 256;
-
 void start(Warp& warp) {
   Machine& machine = *warp.machine;
   if (!machine.spare_registers.empty()) {
@@ -30,6 +27,8 @@ void start(Warp& warp) {
     warp.regs.define(special.arg, ~Mask{0});
   }
   warp.local.reset_undefined(machine.program->local_bytes * kWarpSize);
+  warp.commits.clear();
+  warp.bulk_commits.clear();
   warp.started = true;
 }
 
@@ -75,6 +74,7 @@ void run_strand(Warp& warp, Strand strand, uint32_t limit, int& loops) {
     if (op.flow == Flow::effect) {
       warp.polled |= op.polls;
       op.run(op, warp, mask);
+      if (warp.waits_at) loops = 0;
       continue;
     }
     if (op.flow == Flow::branch) {
@@ -94,7 +94,7 @@ void run_strand(Warp& warp, Strand strand, uint32_t limit, int& loops) {
     break;
   }
   // Lanes that poll may be waiting for others of their own warp, at a higher pc.
-  if (loops == 0 && warp.polled) strand.state = State::yielded;
+  if (loops == 0 && (warp.polled || warp.waits_at)) strand.state = State::yielded;
   if (strand.lanes != 0) warp.strands.push_back(strand);
 }
 
@@ -123,11 +123,12 @@ Strand take_next(Warp& warp, uint32_t& limit) {
 
 }  // namespace
 
-bool run_warp(Warp& warp) {
+bool run_warp(Warp& warp, int loops) {
   if (!warp.started) start(warp);
   warp.polled = false;
+  warp.waits_at = nullptr;
   bool ran = false;
-  for (int loops = kLoopsPerTurn; loops > 0; ran = true) {
+  for (; loops > 0; ran = true) {
     uint32_t limit = std::numeric_limits<uint32_t>::max();
     const Strand strand = take_next(warp, limit);
     if (strand.lanes == 0) break;

@@ -43,6 +43,15 @@ bool is_null(const Syntax& value) {
           (value.text == "null" || value.text == "nullptr" || value.text == "NULL"));
 }
 
+bool is_scattered(const Domain& domain, const std::string& name) {
+  const auto graph = domain.graph_for(domain.tracer ? domain.skeleton({}) : Case{});
+  const auto output = graph->outputs.find(name);
+  if (output == graph->outputs.end()) return false;
+  return std::ranges::any_of(graph->behind(output->second), [&](size_t node) {
+    return graph->nodes[node].op && graph->nodes[node].op->name == "scatter";
+  });
+}
+
 }  // namespace
 
 Arguments::Arguments(const Domain& domain, const std::string& function,
@@ -89,7 +98,7 @@ void Arguments::add(const Domain& domain, const Syntax& value, const std::string
   }
   const auto tensor = std::ranges::find(domain.tensors, value.text, &TensorSpec::name);
   if (value.kind == Syntax::Kind::name && tensor != domain.tensors.end()) {
-    add_tensor(*tensor, label, type, offset);
+    add_tensor(*tensor, label, type, offset, is_scattered(domain, tensor->name));
   } else if (type.kind == Kind::pointer || (type.kind == Kind::raw && is_null(value))) {
     if (is_null(value)) return;
     throw InputError("{}: the kernel takes {} there, so give \"null\" or one of the tensors {}",
@@ -102,7 +111,7 @@ void Arguments::add(const Domain& domain, const Syntax& value, const std::string
 }
 
 void Arguments::add_tensor(const TensorSpec& spec, const std::string& label,
-                           const ParameterType& type, size_t offset) {
+                           const ParameterType& type, size_t offset, bool is_scattered) {
   const DTypeInfo& own = info(spec.dtype);
   if (own.bits == 4)
     throw Unsupported("{} is {}, which a kernel can take only packed", spec.name, own.name);
@@ -129,7 +138,8 @@ void Arguments::add_tensor(const TensorSpec& spec, const std::string& label,
       std::ranges::find(buffers_, spec.name, &ptx::Buffer::name) - buffers_.begin());
   const Use unassigned = spec.scratch ? Use::scratch : Use::input;
   if (index == buffers_.size())
-    buffers_.push_back({spec.name, spec.assigned ? Use::output : unassigned});
+    buffers_.push_back(
+        {spec.name, spec.assigned ? Use::output : unassigned, nullptr, is_scattered});
   pointers_.push_back({offset, index});
 }
 

@@ -56,7 +56,7 @@ class Arguments {
   void add(const Domain& domain, const Syntax& value, const std::string& label,
            const ParameterType& type, size_t offset);
   void add_tensor(const TensorSpec& spec, const std::string& label, const ParameterType& type,
-                  size_t offset);
+                  size_t offset, bool is_scattered);
 
   std::vector<Scalar> scalars_;
   std::vector<ptx::Buffer> buffers_;

@@ -18,6 +18,8 @@ class Sandbox {
   Sandbox(std::function<std::unique_ptr<Runner>()> make, Death death);
 
   Outcome run(const Case& test, int patience);
+  /// The next case gets a new child.
+  void restart() { child_.reset(); }
 
  private:
   [[nodiscard]] std::unique_ptr<Child> start() const;

@@ -7,21 +7,21 @@
 #include "targets/native/native_target.hpp"
 #include "targets/packed_target.hpp"
 #include "targets/python/python_target.hpp"
+#include "targets/triton/triton_kernels.hpp"
 
 namespace kerncheck {
 
 namespace {
 
-std::unique_ptr<Target> open_cuda(TargetFile file, DeviceChoice device) {
-  cuda::Kernel kernel(file);
-  if (device == DeviceChoice::cpu) {
-    return cuda::make_cpu_target(std::move(file), std::move(kernel), "");
-  }
+std::unique_ptr<Target> on_device(TargetFile file,
+                                  const std::shared_ptr<cuda::KernelSource>& kernels,
+                                  DeviceChoice device) {
+  if (device == DeviceChoice::cpu) return cuda::make_cpu_target(std::move(file), kernels, "");
   try {
-    return cuda::make_gpu_target(file, kernel, cuda::find_gpu());
+    return cuda::make_gpu_target(file, kernels, cuda::find_gpu());
   } catch (const Unsupported& reason) {
     if (device == DeviceChoice::gpu) throw Unsupported("no GPU to run on: {}", reason.what());
-    return cuda::make_cpu_target(std::move(file), std::move(kernel), reason.what());
+    return cuda::make_cpu_target(std::move(file), kernels, reason.what());
   }
 }
 
@@ -29,14 +29,16 @@ std::unique_ptr<Target> open_cuda(TargetFile file, DeviceChoice device) {
 
 std::unique_ptr<Target> open_target(TargetFile file, DeviceChoice device,
                                     std::shared_ptr<python::Interpreter> interpreter) {
-  if (!file.python && !file.native && file.cuda.source.empty()) {
-    throw InputError("{}:1: there is no kernel to run; add [cuda], [native] or [python]",
+  if (!file.python && !file.native && !file.triton && file.cuda.source.empty()) {
+    throw InputError("{}:1: there is no kernel to run; add [cuda], [triton], [native] or [python]",
                      proximate(file.path).string());
   }
   if (!interpreter) interpreter = std::make_shared<python::Interpreter>();
   return open_packed(std::move(file), [&](TargetFile seen) {
     if (seen.python) return python::open(std::move(seen), device, interpreter);
-    return seen.native ? native::open(std::move(seen), device) : open_cuda(std::move(seen), device);
+    if (seen.native) return native::open(std::move(seen), device);
+    const auto kernels = seen.triton ? triton::open(seen, interpreter) : cuda::open(seen);
+    return on_device(std::move(seen), kernels, device);
   });
 }
 

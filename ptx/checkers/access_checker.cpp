@@ -13,7 +13,8 @@ std::string describe(const Access& access) {
 [[noreturn]] void report(const Access& access, int lane, const char* kind, std::string summary,
                          std::string hint = "") {
   const bool is_tensor = access.region && access.region->buffer;
-  throw Halt{{kind, std::move(summary), access.warp.site(access.instruction.pc, lane),
+  throw Halt{{kind, std::move(summary),
+              access.warp.site(access.instruction.pc, access.thread_lane(lane)),
               is_tensor ? access.region->name : "", std::move(hint)}};
 }
 
@@ -43,7 +44,7 @@ std::string describe(const Access& access) {
 
 [[noreturn]] void report_misaligned(const Access& access, int lane) {
   const Region& region = *access.region;
-  const auto size = static_cast<uint64_t>(access.bytes);
+  const auto size = static_cast<uint64_t>(access.alignment);
   std::string hint;
   if (region.buffer && region.address % size != 0) {
     hint = fmt::format("if callers always align {}, declare align = {} on it", region.name, size);
@@ -72,7 +73,7 @@ void check_gaps(const Access& access) {
 class AccessChecker : public Observer {
  public:
   void on_access(const Access& access) override {
-    const auto low = static_cast<uint32_t>(access.bytes - 1);
+    const auto low = static_cast<uint32_t>(access.alignment - 1);
     const Mask misaligned = access.lanes & lanes_where([&](int lane) {
                               return (static_cast<uint32_t>(access.addresses[lane]) & low) != 0;
                             });

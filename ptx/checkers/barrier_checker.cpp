@@ -41,13 +41,18 @@ class BarrierChecker : public Observer {
     if (!access.region || access.region->space != Space::shared) return;
     Lanes<uint32_t>& last = last_shared_[access.warp.block->slot][access.warp.index];
     const uint32_t pc = access.instruction.pc;
-    const Mask lanes = access.lanes;
+    const Mask lanes = access.issuer < 0 ? access.lanes : kLaneBits[access.issuer];
     for (int lane = 0; lane < kWarpSize; ++lane) {
       last[lane] = (lanes & kLaneBits[lane]) != 0 ? pc : last[lane];
     }
   }
 
   void on_collective(const Instruction& op, const Warp& warp, Mask lanes) override {
+    if (op.aligned && lanes != ~Mask{0}) {
+      report(warp, op.pc, lanes,
+             fmt::format("a matrix instruction needs all 32 lanes, and lane {} is not there",
+                         first_lane(~lanes)));
+    }
     const auto* members = warp.regs.lanes<Mask>(op.in[op.inputs - 1]);
     const Mask strays =
         lanes & lanes_where([&](int lane) { return (members[lane] & kLaneBits[lane]) == 0; });
@@ -74,6 +79,11 @@ class BarrierChecker : public Observer {
     if (!whole_block) return;
     for (const Warp& warp : block.warps) check_exited(warp, arrivals[0]);
     forget(block);
+  }
+
+  void on_misuse(const Instruction& op, const Warp& warp, int lane,
+                 const std::string& why) override {
+    throw Halt{{kinds::kAsyncHazard, why, warp.site(op.pc, lane)}};
   }
 
   void on_deadlock(const Block& block) override {

@@ -10,18 +10,22 @@
 
 namespace kerncheck::ptx {
 
+class Races;
 class Writers;
 
 /// Out-of-bounds and misaligned accesses, and writes to inputs.
 std::unique_ptr<Observer> make_access_checker();
 /// Undefined values that reach an address, a branch or an output, and outputs left unwritten.
-std::unique_ptr<Observer> make_definedness_checker(const Writers& writers);
-/// Barriers and warp collectives that not all of their threads reach.
+/// `races` explains those that a race has left undefined.
+std::unique_ptr<Observer> make_definedness_checker(const Writers& writers,
+                                                   const Races* races = nullptr);
+/// Barriers and warp collectives that not all of their threads reach, and misused mbarriers.
 std::unique_ptr<Observer> make_barrier_checker();
 /// Hangs, traps and failed assertions.
 std::unique_ptr<Observer> make_termination_checker();
 
-/// Judges nothing: it fills `feedback` with what each launch did.
+/// Judges nothing: it fills `feedback` with what each launch did. If that has counters already, the
+/// program shares them.
 std::unique_ptr<Observer> make_coverage_observer(const Program& program, Feedback& feedback);
 
 /// Remembers who last stored each element of each output.

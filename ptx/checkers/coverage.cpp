@@ -48,7 +48,8 @@ class Coverage : public Observer {
 
  private:
   void count(const Instruction& op, size_t which) {
-    uint8_t& counter = feedback_.counters[op.pc * kCountersPerInstruction + which];
+    uint8_t& counter =
+        feedback_.counters[(op.pc * kCountersPerInstruction + which) % feedback_.counters.size()];
     counter += counter < 255 ? 1 : 0;
   }
 
@@ -59,7 +60,8 @@ class Coverage : public Observer {
 }  // namespace
 
 std::unique_ptr<Observer> make_coverage_observer(const Program& program, Feedback& feedback) {
-  feedback.counters.resize(program.code.size() * kCountersPerInstruction);
+  if (feedback.counters.empty())
+    feedback.counters.resize(program.code.size() * kCountersPerInstruction);
   return std::make_unique<Coverage>(program, feedback);
 }
 

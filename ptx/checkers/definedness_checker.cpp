@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ptx/checkers/checkers.hpp"
+#include "ptx/checkers/races.hpp"
 
 namespace kerncheck::ptx {
 namespace {
@@ -34,22 +35,40 @@ namespace {
 
 class DefinednessChecker : public Observer {
  public:
-  explicit DefinednessChecker(const Writers& writers) : writers_(writers) {}
+  DefinednessChecker(const Writers& writers, const Races* races)
+      : writers_(writers), races_(races) {}
 
   void on_undefined(const Instruction& op, const Warp& warp, int lane, Origin origin,
                     std::string_view use) override {
     const Site site = warp.site(op.pc, lane);
-    report(*warp.machine, origin, fmt::format("decides {} at {}", use, site.short_name()), site);
+    const std::string fate = fmt::format("decides {} at {}", use, site.short_name());
+    if (origin.race != Origin::kNone) throw Halt{races_->describe(origin.race, fate)};
+    report(*warp.machine, origin, fate, site);
   }
 
   // Outputs are looked at only now, since a kernel may park anything in one before the end.
   void on_finish(const Machine& machine) override {
+    for (const Region& region : machine.memory.regions()) {
+      if (region.buffer) check_races(region);
+    }
+
     for (const Region& region : machine.memory.regions()) {
       if (region.buffer && region.buffer->role == Buffer::Role::output) check(machine, region);
     }
   }
 
  private:
+  // Scratch is not judged, but someone reads it.
+  void check_races(const Region& region) const {
+    const Arena& arena = region.arena;
+    for (size_t byte = 0; byte < arena.origins.size(); ++byte) {
+      if (arena.undefined[byte] == 0 || arena.origins[byte].race == Origin::kNone) continue;
+      const int64_t position = static_cast<int64_t>(byte) / region.element_bytes;
+      throw Halt{
+          races_->describe(arena.origins[byte].race, "reaches " + element_name(region, position))};
+    }
+  }
+
   void check(const Machine& machine, const Region& region) const {
     const Arena& arena = region.arena;
     if (arena.undefined.empty()) return;
@@ -77,12 +96,13 @@ class DefinednessChecker : public Observer {
   }
 
   const Writers& writers_;
+  const Races* races_;
 };
 
 }  // namespace
 
-std::unique_ptr<Observer> make_definedness_checker(const Writers& writers) {
-  return std::make_unique<DefinednessChecker>(writers);
+std::unique_ptr<Observer> make_definedness_checker(const Writers& writers, const Races* races) {
+  return std::make_unique<DefinednessChecker>(writers, races);
 }
 
 }  // namespace kerncheck::ptx

@@ -22,6 +22,12 @@ class TerminationChecker : public Observer {
   }
 
   void on_stall(const Block& block, uint64_t steps) override {
+    for (const Warp& warp : block.warps) {
+      if (block.idle_rounds == 0 || warp.live == 0 || !warp.waits_at) continue;
+      throw Halt{{kinds::kHang, "threads wait here for an mbarrier's phase that never ends",
+                  warp.site(warp.waits_at->pc, first_lane(warp.strands.back().lanes))}};
+    }
+
     throw Halt{
         {kinds::kHang,
          fmt::format("a block has not ended after {} million warp instructions", steps / 1'000'000),

@@ -35,7 +35,8 @@ void Writers::on_access(const Access& access) {
   const int elements = std::max(access.bytes >> shift, 1);
   const auto block = static_cast<uint32_t>(access.warp.block->number);
   for_each_lane(access.inside, [&](int lane) {
-    const auto thread = static_cast<uint32_t>(access.warp.index * kWarpSize + lane);
+    const auto thread =
+        static_cast<uint32_t>(access.warp.index * kWarpSize + access.thread_lane(lane));
     std::fill_n(&writers[access.offsets[lane] >> shift], elements,
                 Writer{access.instruction.pc, block, thread});
   });

@@ -12,8 +12,8 @@ struct Address {
   Address(Decoder& decoder, const Operand& operand);
 };
 
-/// Takes the modifiers for ordering and caching. Returns whether other threads' stores matter.
-bool take_memory_modifiers(Decoder& decoder);
+/// Takes the modifiers for ordering and caching.
+Ordering take_memory_modifiers(Decoder& decoder);
 /// Takes the cache policy operand, where there is one.
 void take_cache_policy(Decoder& decoder);
 
@@ -61,43 +61,76 @@ inline void resolve(Access& access) {
   }
 }
 
-/// Splits the access that `op` makes through its first input by region, shows each part to the
-/// observers, and then lets `move` carry it out.
-template <class Move>
-void for_each_access(const Instruction& op, Warp& warp, Mask mask, Access::Kind kind, int bytes,
-                     Move&& move) {
-  require_defined(op, warp, op.in[0], mask, "an address");
+/// Where the lanes of an instruction reach, and on whose behalf.
+struct Reach {
+  Space space;
+  int bytes;
   Lanes<uint64_t> addresses;
-  if (op.in[0].is_wide()) {
-    const auto* base = warp.regs.lanes<uint64_t>(op.in[0]);
-    for (int lane = 0; lane < kWarpSize; ++lane) addresses[lane] = base[lane] + op.offset;
-  } else {
-    const auto* base = warp.regs.lanes<uint32_t>(op.in[0]);
-    const auto offset = static_cast<uint32_t>(op.offset);
-    for (int lane = 0; lane < kWarpSize; ++lane) addresses[lane] = base[lane] + offset;
+  int alignment = bytes;
+  uint32_t actor;
+  int issuer = -1;
+  const Parcel* parcel = nullptr;
+
+  Reach(const Warp& warp, Space in, int size)
+      : space(in), bytes(size), actor(actor_of(warp.index)) {}
+
+  /// Takes the addresses from a register.
+  void aim(const Instruction& op, const Warp& warp, Mask mask, Arg base, uint64_t offset) {
+    require_defined(op, warp, base, mask, "an address");
+    // The hardware reads only 32 bits of a shared address.
+    const uint64_t kept = space == Space::shared || !base.is_wide() ? 0xffffffff : ~uint64_t{0};
+    if (base.is_wide()) {
+      const auto* from = warp.regs.lanes<uint64_t>(base);
+      for (int lane = 0; lane < kWarpSize; ++lane) addresses[lane] = (from[lane] + offset) & kept;
+    } else {
+      const auto* from = warp.regs.lanes<uint32_t>(base);
+      for (int lane = 0; lane < kWarpSize; ++lane) addresses[lane] = (from[lane] + offset) & kept;
+    }
   }
-  // The hardware reads only 32 bits of a shared address.
-  if (op.space == Space::shared) {
-    for (uint64_t& address : addresses) address &= 0xffffffff;
-  }
+};
+
+/// Splits an access by region, shows each part to the observers, and then lets `move` carry it out.
+template <class Move>
+void for_each_access(const Instruction& op, Warp& warp, Mask mask, Access::Kind kind,
+                     const Reach& reach, Move&& move) {
+  const Lanes<uint64_t>& addresses = reach.addresses;
   while (mask != 0) {
     const uint64_t first = addresses[first_lane(mask)];
     const int window = first >> 32 != 0 ? kFarWindowBits : kNearWindowBits;
-    Access access{op, warp, kind, bytes, addresses, warp.machine->memory.region_at(first)};
+    Access access{.instruction = op,
+                  .warp = warp,
+                  .kind = kind,
+                  .bytes = reach.bytes,
+                  .addresses = addresses,
+                  .region = warp.machine->memory.region_at(first),
+                  .alignment = reach.alignment,
+                  .actor = reach.actor,
+                  .issuer = reach.issuer,
+                  .parcel = reach.parcel};
     access.lanes =
         mask & lanes_where([&](int lane) { return (addresses[lane] ^ first) >> window == 0; });
     mask &= ~access.lanes;
-    const Space space = access.region ? access.region->space : op.space;
+    const Space space = access.region ? access.region->space : reach.space;
     // A call's parameters live in local memory.
-    const bool is_call_parameter = op.space == Space::param && space == Space::local;
-    if (op.space != Space::generic && op.space != space && !is_call_parameter) {
+    const bool is_call_parameter = reach.space == Space::param && space == Space::local;
+    if (reach.space != Space::generic && reach.space != space && !is_call_parameter) {
       access.region = nullptr;
     }
     access.outside = access.lanes;
     if (access.region) resolve(access);
+    ++warp.machine->time;
     warp.machine->notify(&Observer::on_access, access);
     if (access.region) move(access, arena_of(*access.region, warp));
   }
+}
+
+/// The same, for the access that `op` makes through its first input.
+template <class Move>
+void for_each_access(const Instruction& op, Warp& warp, Mask mask, Access::Kind kind, int bytes,
+                     Move&& move) {
+  Reach reach(warp, op.space, bytes);
+  reach.aim(op, warp, mask, op.in[0], op.offset);
+  for_each_access(op, warp, mask, kind, reach, move);
 }
 
 /// A value read from memory, with what is known of it.

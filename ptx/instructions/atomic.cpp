@@ -92,7 +92,8 @@ void decode_atomic(Decoder& d) {
     throw Unsupported("only .add takes floats");
   if (d.take_one({"v2", "v4", "v8"})) throw Unsupported("it works on a vector");
   const Space space = d.take_space();
-  take_memory_modifiers(d);
+  Ordering order = take_memory_modifiers(d);
+  order.strong = order.is_atomic = true;
   d.take("noftz");
   const bool returns = d.opcode() == "atom";
   const Arg to = returns ? d.destination(type) : d.temporary(type);
@@ -107,11 +108,28 @@ void decode_atomic(Decoder& d) {
   op.offset = address.offset;
   op.variant = static_cast<uint32_t>(which);
   op.polls = returns;
+  op.order = order;
 }
 
 // Every store is seen at once, so a fence has nothing to do but to be known.
+void fence(const Instruction& op, Warp& warp, Mask mask) {
+  warp.machine->notify(&Observer::on_fence, warp, mask, static_cast<Fence>(op.variant));
+}
+
 void decode_fence(Decoder& d) {
-  d.ignore({"sc", "acq_rel", "acquire", "release", "cta", "gl", "gpu", "sys"});
+  const bool is_proxy = d.take("proxy");
+  const bool releases = !d.take_one({"acquire", "mbarrier_init", "alias"});
+  Fence kind = d.take("cta") ? Fence::block : Fence::gpu;
+  d.ignore({"sc", "acq_rel", "release", "cluster", "gl", "gpu", "sys"});
+  if (is_proxy && releases) {
+    d.require_one({"async"});
+    d.take_space();
+    kind = Fence::async_proxy;
+  }
+  if (!releases) return;
+  Instruction& op = d.emit(fence, {}, {});
+  op.flow = Flow::effect;
+  op.variant = static_cast<uint32_t>(kind);
 }
 
 }  // namespace

@@ -113,6 +113,15 @@ void reduce(const Instruction& op, Warp& warp, Mask mask) {
   });
 }
 
+void elect(const Instruction& op, Warp& warp, Mask mask) {
+  for_each_lane(mask, [&](int lane) {
+    const int leader = first_lane(mask & warp.regs.lanes<Mask>(op.in[0])[lane]);
+    warp.regs.set(op.out[0], lane, leader);
+    warp.regs.set(op.out[1], lane, lane == leader);
+  });
+  for (const Arg result : {op.out[0], op.out[1]}) warp.regs.define(result, mask);
+}
+
 void active_lanes(const Instruction& op, Warp& warp, Mask mask) {
   for_each_lane(mask, [&](int lane) { warp.regs.set(op.out[0], lane, mask); });
 }
@@ -124,8 +133,8 @@ std::vector<Arg> paired_results(Decoder& d) {
           names.size() > 1 ? d.destination(names[1], kPred) : d.temporary(kPred)};
 }
 
-void emit_collective(Decoder& d, Handler run, size_t variant, const std::vector<Arg>& results,
-                     const std::vector<Type>& types) {
+Instruction& emit_collective(Decoder& d, Handler run, size_t variant,
+                             const std::vector<Arg>& results, const std::vector<Type>& types) {
   d.require_one({"sync"});
   std::vector<Arg> inputs;
   inputs.reserve(types.size() + 1);
@@ -135,11 +144,12 @@ void emit_collective(Decoder& d, Handler run, size_t variant, const std::vector<
   op.flow = Flow::collective;
   op.variant = static_cast<uint32_t>(variant);
   op.type = types.empty() ? kB32 : types[0];
+  return op;
 }
 
 void decode_barrier(Decoder& d) {
   if (d.take("warp")) {
-    emit_collective(d, [](const Instruction&, Warp&, Mask) {}, 0, {}, {});
+    emit_collective(d, [](const Instruction&, Warp&, Mask) {}, 0, {}, {}).order.releases = true;
     return;
   }
   if (d.has("cluster")) throw Unsupported("clusters are not supported");
@@ -191,6 +201,7 @@ void add_collective_opcodes(OpcodeTable& table) {
                                                               : Type::Kind::bits};
     emit_collective(d, reduce, which, {d.destination(kB32)}, {type});
   };
+  table["elect"] = [](Decoder& d) { emit_collective(d, elect, 0, paired_results(d), {}); };
   table["activemask"] = [](Decoder& d) {
     d.require_one({"b32"});
     d.emit_uniform(active_lanes, kB32, 0);

@@ -107,6 +107,10 @@ void add_control_opcodes(OpcodeTable& table) {
   table["ret"] = table["exit"] = decode_exit;
   table["trap"] = table["brkpt"] = [](Decoder& d) { d.emit(trap, {}, {}).flow = Flow::effect; };
   table["nanosleep"] = [](Decoder& d) { d.source(d.take_type()); };
+  table["setmaxnreg"] = [](Decoder& d) {
+    d.ignore({"inc", "dec", "sync", "aligned"});
+    d.source(d.take_type());
+  };
   // A launch has no other grid to wait for.
   table["griddepcontrol"] = [](Decoder& d) { d.require_one({"wait", "launch_dependents"}); };
 }

@@ -110,6 +110,8 @@ uint32_t take_flags(Decoder& d) {
 }
 
 void decode_convert(Decoder& d) {
+  if (decode_narrow_conversion(d)) return;
+
   const bool is_tf32 = d.take("tf32");
   const Type type = is_tf32 ? kFloat : d.take_type();
   const Type from = d.take_type();

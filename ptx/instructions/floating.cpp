@@ -17,7 +17,7 @@ template <class T> T multiply(T a, T b) { return a * b; }
 template <class T> T divide(T a, T b) { return a / b; }
 template <class T> T fused(T a, T b, T c) { return std::fma(a, b, c); }
 template <class T> T negate(T a) { return -a; }
-template <class T> T absolute(T a) { return std::abs(a); }
+template <class T> T absolute(T a) { return std::isnan(a) ? a : std::abs(a); }
 template <class T> T reciprocal(T a) { return 1 / a; }
 template <class T> T root(T a) { return std::sqrt(a); }
 template <class T> T inverse_root(T a) { return static_cast<T>(1 / std::sqrt(static_cast<double>(a))); }
@@ -42,13 +42,22 @@ float divide_roughly(float a, float b) {
   return std::abs(b) > 0x1p126F ? a * std::copysign(0.0F, b) : a / b;
 }
 
+// In f64 with .approx.ftz, an instruction reads and writes only the upper half.
+template <double (*function)(double)>
+uint64_t on_upper_half(uint64_t a) {
+  constexpr uint64_t kUpper = 0xffffffff00000000;
+  const double result = function(std::bit_cast<double>(a & kUpper));
+  return std::isnan(result) ? kUpper >> 1 & kUpper : std::bit_cast<uint64_t>(result) & kUpper;
+}
+
 // -0 counts as less than +0. A lone NaN is passed over unless `keeps_nan`.
 template <class T, bool largest, bool keeps_nan>
 T extreme(T a, T b) {
   const bool a_is_less = a < b || (a == b && std::signbit(a));
   const T chosen = a_is_less != largest ? a : b;
-  if (std::isnan(a)) return keeps_nan ? a : b;
-  if (std::isnan(b)) return keeps_nan ? b : a;
+  if (keeps_nan && std::isunordered(a, b)) return std::bit_cast<T>(~Word<T>{0} >> 1);
+  if (std::isnan(a)) return b;
+  if (std::isnan(b)) return a;
   return chosen;
 }
 
@@ -135,9 +144,12 @@ Forms forms_of(Decoder& d) {
       table.find((d.opcode() == "mad" ? "fma" : d.opcode()) + (d.take("NaN") ? ".NaN" : ""));
   if (found == table.end()) throw Unsupported("it has no such floating-point form");
   Forms result = found->second;
-  if (d.take_one({"approx", "full"}) == 0 && d.opcode() == "div") {
-    result.single = lanewise<divide_roughly>();
-  }
+  if (d.take_one({"approx", "full"}) != 0) return result;
+  if (d.opcode() == "div") result.single = lanewise<divide_roughly>();
+  if (d.has("ftz") && d.opcode() == "rcp")
+    result.wide = lanewise<on_upper_half<reciprocal<double>>>();
+  if (d.has("ftz") && d.opcode() == "rsqrt")
+    result.wide = lanewise<on_upper_half<inverse_root<double>>>();
   return result;
 }
 

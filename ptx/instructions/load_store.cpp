@@ -22,7 +22,7 @@ void load(const Instruction& op, Warp& warp, Mask mask) {
   const auto move = [&](const Access& access, const Arena& arena) {
     for (int i = 0; i < op.outputs; ++i) {
       const int skip = i * kSize;
-      Mask plain = access.inside;
+      Mask plain = access.inside & ~access.tainted();
       if (!arena.undefined.empty()) {
         const auto undefined = gather<T>(&arena.undefined[skip], access.offsets);
         plain &= lanes_where([&](int lane) { return undefined[lane] == 0; });
@@ -46,7 +46,7 @@ void store(const Instruction& op, Warp& warp, Mask mask) {
   const auto move = [&](const Access& access, Arena& arena) {
     for (int i = 1; i < op.inputs; ++i) {
       const int skip = (i - 1) * kSize;
-      const Mask plain = access.inside & ~regs.undefined(op.in[i]);
+      const Mask plain = access.inside & ~regs.undefined(op.in[i]) & ~access.tainted();
       const auto* values = regs.lanes<Word<T>>(op.in[i]);
       uint8_t* data = &arena.data[skip];
       uint8_t* undefined = arena.undefined.empty() ? nullptr : &arena.undefined[skip];
@@ -110,7 +110,8 @@ void finish_access(Decoder& d, Instruction& op, Space space, const Address& addr
 void decode_load(Decoder& d) {
   const Type type = d.take_type();
   const Space space = d.take_space();
-  const bool polls = take_memory_modifiers(d);
+  const bool skips_cache = d.has("cg") || d.has("cv");
+  const Ordering order = take_memory_modifiers(d);
   std::vector<Arg> results;
   for (const Operand& element : take_elements(d, type)) {
     results.push_back(d.destination(element, type));
@@ -120,19 +121,22 @@ void decode_load(Decoder& d) {
   const Address address(d, operand);
   const Handler run = for_size(type, []<class T>(T) { return vectorized<load<T>>(); });
   Instruction& op = d.emit(run, results, {address.base});
-  op.polls = polls;
+  op.polls = order.strong || skips_cache;
+  op.order = order;
   finish_access(d, op, space, address);
 }
 
 void decode_store(Decoder& d) {
   const Type type = d.take_type();
   const Space space = d.take_space();
-  take_memory_modifiers(d);
+  const Ordering order = take_memory_modifiers(d);
   const Address address(d, d.next_operand());
   std::vector inputs{address.base};
   for (const Operand& element : take_elements(d, type)) inputs.push_back(d.source(element, type));
   const Handler run = for_size(type, []<class T>(T) { return vectorized<store<T>>(); });
-  finish_access(d, d.emit(run, {}, inputs), space, address);
+  Instruction& op = d.emit(run, {}, inputs);
+  op.order = order;
+  finish_access(d, op, space, address);
 }
 
 void test_space(const Instruction& op, Warp& warp, Mask mask) {

@@ -1,7 +1,8 @@
 #include <algorithm>
+#include <map>
 
-#include "ptx/checkers/checkers.hpp"
-#include "ptx/executor.hpp"
+#include "core/error.hpp"
+#include "ptx/checkers/inspector.hpp"
 #include "targets/cuda/devices.hpp"
 
 namespace kerncheck::cuda {
@@ -12,35 +13,39 @@ constexpr uint64_t kBaseSteps = 2'000'000;
 constexpr uint64_t kStepsPerElement = 100;
 
 constexpr size_t kMaxDoubts = 5;
+// For a kernel with many specialisations: how many keep their buffers, and the counters they share.
+constexpr size_t kMaxInspectors = 64;
+constexpr size_t kSharedCounters = 1 << 14;
 
 class CpuTarget : public Target {
  public:
-  CpuTarget(TargetFile file, Kernel kernel, std::string why_no_gpu)
-      : Target(std::move(file)),
-        kernel_(std::move(kernel)),
+  CpuTarget(TargetFile given, std::shared_ptr<KernelSource> kernels, std::string why_no_gpu)
+      : Target(std::move(given)),
+        kernels_(std::move(kernels)),
         why_no_gpu_(std::move(why_no_gpu)),
-        executor_(kernel_.program()) {
-    add(ptx::make_access_checker());
-    add(ptx::make_definedness_checker(writers_));
-    add(ptx::make_barrier_checker());
-    add(ptx::make_termination_checker());
-    observers_.push_back(&writers_);
-  }
+        first_(kernels_->kernel_for(file().domain.skeleton({}))) {}
 
   [[nodiscard]] DeviceInfo device() const override {
     DeviceInfo device = cpu_device();
+    if (!kernels_->compiler().empty()) device.description += " and " + kernels_->compiler();
+    if (!first_.program().fragments.empty())
+      device.description += fmt::format(", with {} tensor cores", file().cuda.tensor_cores);
     if (!why_no_gpu_.empty()) device.description += ", as " + why_no_gpu_;
     return device;
   }
 
   [[nodiscard]] std::optional<std::string> refuse(const Case& test) const override {
-    return kernel_.refuse(test);
+    return kernels_->refuse(test);
+  }
+
+  [[nodiscard]] std::string specialisation(const Case& test) const override {
+    return kernels_->specialisation(test);
   }
 
   // Even if no case reaches such an instruction, the one that does may be the one that matters.
   [[nodiscard]] std::vector<std::string> doubts() const override {
     std::vector<std::string> distinct;
-    for (const std::string& doubt : kernel_.program().unsupported) {
+    for (const std::string& doubt : first_.program().unsupported) {
       if (distinct.size() < kMaxDoubts && std::ranges::count(distinct, doubt) == 0)
         distinct.push_back(doubt);
     }
@@ -48,48 +53,62 @@ class CpuTarget : public Target {
   }
 
   Outcome run(const Case& test, int patience) override {
-    launch_ = kernel_.launch(test);
-    if (auto defect = kernel_.check(launch_)) return {.defect = std::move(defect)};
+    const Kernel& kernel = kernels_->kernel_for(test);
+    launch_ = kernel.launch(test);
+    if (auto defect = kernel.check(launch_)) return {.defect = std::move(defect)};
     uint64_t steps = kBaseSteps;
     for (const auto& [name, slice] : test.tensors) steps += kStepsPerElement * slice.tensor.size();
-    return executor_.run(launch_, observers_, steps * patience);
+    latest_ = &inspector_for(kernel);
+    Outcome outcome = latest_->run(launch_, steps * patience);
+    if (const auto& unsupported = kernel.program().unsupported;
+        &kernel != &first_ && !outcome.defect && !unsupported.empty())
+      throw Unsupported("{}", unsupported[0]);
+    return outcome;
   }
 
   [[nodiscard]] Site writer_of(const std::string& output, int64_t position) const override {
-    return writers_.last_writer(output, position);
+    return latest_->writers().last_writer(output, position);
   }
 
   void guide(Feedback& feedback) override {
-    add(ptx::make_coverage_observer(kernel_.program(), feedback));
+    feedback_ = &feedback;
+    if (file().triton) feedback.counters.resize(kSharedCounters);
+    inspectors_.clear();
+    inspector_for(first_);
   }
 
  private:
-  void add(std::unique_ptr<ptx::Observer> observer) {
-    observers_.push_back(owned_.emplace_back(std::move(observer)).get());
+  ptx::Inspector& inspector_for(const Kernel& kernel) {
+    if (inspectors_.size() == kMaxInspectors && !inspectors_.contains(&kernel)) inspectors_.clear();
+    const auto [entry, is_new] = inspectors_.try_emplace(&kernel, kernel.program());
+    if (is_new && feedback_) entry->second.guide(*feedback_);
+    return entry->second;
   }
 
-  Kernel kernel_;
+  std::shared_ptr<KernelSource> kernels_;
   std::string why_no_gpu_;
-  ptx::Executor executor_;
+  const Kernel& first_;
   ptx::Launch launch_;
-  ptx::Writers writers_;
-  std::vector<std::unique_ptr<ptx::Observer>> owned_;
-  std::vector<ptx::Observer*> observers_;
+  std::map<const Kernel*, ptx::Inspector> inspectors_;
+  ptx::Inspector* latest_ = nullptr;
+  Feedback* feedback_ = nullptr;
 };
 
 }  // namespace
 
 DeviceInfo cpu_device() {
   using namespace kinds;
-  return {"cpu",
-          "the PTX executor",
-          {kWrongValue, kOutOfBounds, kMisaligned, kWriteToInput, kUnwrittenOutput,
-           kUninitializedRead, kBarrierDivergence, kHang, kDeviceAssert, kInvalidLaunch},
-          {"races", "ptxas and the hardware"}};
+  return {
+      "cpu",
+      "the PTX executor",
+      {kWrongValue, kOutOfBounds, kMisaligned, kWriteToInput, kUnwrittenOutput, kUninitializedRead,
+       kRace, kAsyncHazard, kBarrierDivergence, kHang, kDeviceAssert, kInvalidLaunch},
+      {"ptxas and the hardware"}};
 }
 
-std::unique_ptr<Target> make_cpu_target(TargetFile file, Kernel kernel, std::string why_no_gpu) {
-  return std::make_unique<CpuTarget>(std::move(file), std::move(kernel), std::move(why_no_gpu));
+std::unique_ptr<Target> make_cpu_target(TargetFile file, std::shared_ptr<KernelSource> kernels,
+                                        std::string why_no_gpu) {
+  return std::make_unique<CpuTarget>(std::move(file), std::move(kernels), std::move(why_no_gpu));
 }
 
 }  // namespace kerncheck::cuda

@@ -11,7 +11,8 @@ namespace kerncheck::cuda {
 
 DeviceInfo cpu_device();
 /// `why_no_gpu` is shown with the device; it is empty if the CPU was asked for.
-std::unique_ptr<Target> make_cpu_target(TargetFile file, Kernel kernel, std::string why_no_gpu);
+std::unique_ptr<Target> make_cpu_target(TargetFile file, std::shared_ptr<KernelSource> kernels,
+                                        std::string why_no_gpu);
 
 struct Gpu {
   std::string name;
@@ -22,6 +23,7 @@ struct Gpu {
 Gpu find_gpu();
 DeviceInfo gpu_device(const Gpu& gpu);
 /// Throws Unsupported if the driver cannot load the kernel.
-std::unique_ptr<Target> make_gpu_target(TargetFile file, Kernel kernel, Gpu gpu);
+std::unique_ptr<Target> make_gpu_target(TargetFile file, std::shared_ptr<KernelSource> kernels,
+                                        Gpu gpu);
 
 }  // namespace kerncheck::cuda

@@ -57,9 +57,13 @@ std::string Driver::error_name(int status) const {
 }
 
 void Driver::load(const std::string& ptx, const std::string& entry) {
+  function_ = functions_[&ptx];
+  if (function_) return;
   void* module = nullptr;
+
   require("cuModuleLoadData", &module, static_cast<const void*>(ptx.c_str()));
   require("cuModuleGetFunction", &function_, module, entry.c_str());
+  functions_[&ptx] = function_;
 }
 
 uint64_t Driver::allocate(size_t bytes) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,7 @@ class Driver : public Memory {
   [[nodiscard]] int64_t memory_bytes() const;
   [[nodiscard]] std::string error_name(int status) const;
 
+  /// Picks the kernel that `run` starts. Each `ptx` is loaded once, and must outlive this object.
   void load(const std::string& ptx, const std::string& entry);
   [[nodiscard]] uint64_t allocate(size_t bytes) const override;
   void release(uint64_t address) const override;
@@ -45,6 +47,7 @@ class Driver : public Memory {
   void* library_;
   int device_ = 0;
   void* function_ = nullptr;
+  std::map<const std::string*, void*> functions_;
 };
 
 }  // namespace kerncheck::cuda

@@ -19,34 +19,42 @@ Defect fault(const Driver& driver, int status) {
 
 class GpuRunner : public Runner {
  public:
-  explicit GpuRunner(const Kernel& kernel) : kernel_(kernel) {
-    driver_.load(kernel.ptx(), kernel.entry());
+  /// `first` is loaded now, where the time that it takes does not count.
+  GpuRunner(KernelSource& kernels, const Kernel& first) : kernels_(kernels), kernel_(&first) {
+    driver_.load(first.ptx(), first.entry());
   }
 
  private:
   [[nodiscard]] const Memory& memory() const override { return driver_; }
-  [[nodiscard]] ptx::Launch launch(const Case& test) const override { return kernel_.launch(test); }
+  [[nodiscard]] ptx::Launch launch(const Case& test) const override {
+    kernel_ = &kernels_.kernel_for(test);
+    return kernel_->launch(test);
+  }
 
   Outcome call(const ptx::Launch& launch, std::vector<uint8_t>& bytes) override {
+    driver_.load(kernel_->ptx(), kernel_->entry());
     std::vector<void*> parameters;
-    for (const size_t offset : kernel_.program().parameter_offsets)
+    for (const size_t offset : kernel_->program().parameter_offsets)
       parameters.push_back(&bytes[offset]);
     const int status = driver_.run(launch, parameters);
     return status == Driver::kSuccess ? Outcome{} : Outcome{.defect = fault(driver_, status)};
   }
 
-  const Kernel& kernel_;
+  KernelSource& kernels_;
+  mutable const Kernel* kernel_;  // That of the latest launch.
   Driver driver_;
 };
 
 class GpuTarget : public Target {
  public:
-  GpuTarget(TargetFile file, Kernel kernel, Gpu gpu)
-      : Target(std::move(file)),
-        kernel_(std::move(kernel)),
+  GpuTarget(TargetFile given, std::shared_ptr<KernelSource> kernels, Gpu gpu)
+      : Target(std::move(given)),
+        kernels_(std::move(kernels)),
+        latest_(&kernels_->kernel_for(file().domain.skeleton({}))),
+        known_{latest_},
         gpu_(std::move(gpu)),
-        sandbox_([this] { return std::make_unique<GpuRunner>(kernel_); }, Sandbox::Death::is_ours) {
-  }
+        sandbox_([this] { return std::make_unique<GpuRunner>(*kernels_, *latest_); },
+                 Sandbox::Death::is_ours) {}
 
   [[nodiscard]] DeviceInfo device() const override { return gpu_device(gpu_); }
 
@@ -58,16 +66,25 @@ class GpuTarget : public Target {
         return name + " spans more than its share of the GPU's memory";
       }
     }
-    return kernel_.refuse(test);
+    return kernels_->refuse(test);
+  }
+
+  [[nodiscard]] std::string specialisation(const Case& test) const override {
+    return kernels_->specialisation(test);
   }
 
   Outcome run(const Case& test, int patience) override {
-    if (auto defect = kernel_.check(kernel_.launch(test))) return {.defect = std::move(defect)};
+    latest_ = &kernels_->kernel_for(test);
+    // The child cannot compile, and has only the kernels that were there when it started.
+    if (known_.insert(latest_).second) sandbox_.restart();
+    if (auto defect = latest_->check(latest_->launch(test))) return {.defect = std::move(defect)};
     return sandbox_.run(test, patience);
   }
 
  private:
-  Kernel kernel_;
+  std::shared_ptr<KernelSource> kernels_;
+  const Kernel* latest_;
+  std::set<const Kernel*> known_;
   Gpu gpu_;
   Sandbox sandbox_;
 };
@@ -88,12 +105,13 @@ DeviceInfo gpu_device(const Gpu& gpu) {
           gpu.name,
           {kWrongValue, "out-of-bounds stores", kMisaligned, kWriteToInput, kUnwrittenOutput, kHang,
            kDeviceAssert, kInvalidLaunch, kCrash},
-          {"races", "out-of-bounds loads whose value is dropped", kUninitializedRead,
-           kBarrierDivergence, "source lines (--device cpu has all but races)"}};
+          {"races", kAsyncHazard, "out-of-bounds loads whose value is dropped", kUninitializedRead,
+           kBarrierDivergence, "source lines (--device cpu has all of these)"}};
 }
 
-std::unique_ptr<Target> make_gpu_target(TargetFile file, Kernel kernel, Gpu gpu) {
-  return std::make_unique<GpuTarget>(std::move(file), std::move(kernel), std::move(gpu));
+std::unique_ptr<Target> make_gpu_target(TargetFile file, std::shared_ptr<KernelSource> kernels,
+                                        Gpu gpu) {
+  return std::make_unique<GpuTarget>(std::move(file), std::move(kernels), std::move(gpu));
 }
 
 }  // namespace kerncheck::cuda

@@ -1,11 +1,11 @@
 #include "targets/cuda/kernel.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "core/error.hpp"
 #include "core/formula.hpp"
 #include "core/text.hpp"
-#include "targets/cuda/nvcc.hpp"
 
 namespace kerncheck::cuda {
 namespace {
@@ -16,9 +16,6 @@ constexpr ptx::Dim3 kMaxGrid{0x7fffffff, 65535, 65535};
 constexpr ptx::Dim3 kMaxBlock{1024, 1024, 64};
 
 ptx::Program load(const TargetFile& file, const Compiled& compiled) {
-  std::string toolkit = "/usr/local/cuda";
-  if (file.cuda.source.extension() != ".ptx")
-    toolkit = find_nvcc().parent_path().parent_path() / "";
   std::map<std::string, bool> known;
   const auto is_library = [&](const std::string& name) {
     const auto [entry, is_new] = known.try_emplace(name);
@@ -26,20 +23,14 @@ ptx::Program load(const TargetFile& file, const Compiled& compiled) {
       std::error_code ignored;
       const std::string path = std::filesystem::weakly_canonical(name, ignored);
       entry->second = path != file.cuda.source &&
-                      (path.starts_with(toolkit) || path.starts_with("/usr/include/"));
+                      std::ranges::any_of(compiled.libraries, [&](const std::string& folder) {
+                        return path.starts_with(folder);
+                      });
     }
     return entry->second;
   };
   return ptx::load_program(compiled.module, compiled.module.functions.at(compiled.entry),
                            is_library);
-}
-
-int64_t evaluate(const Setting& setting, const char* key, const Case& test) {
-  try {
-    return evaluate_integer(setting.value, test);
-  } catch (const InputError& error) {
-    throw InputError("{}: {}: {} (with {})", setting.where, key, error.what(), describe(test.dims));
-  }
 }
 
 bool exceeds(const ptx::Dim3& size, const ptx::Dim3& limit, int64_t least) {
@@ -49,7 +40,32 @@ bool exceeds(const ptx::Dim3& size, const ptx::Dim3& limit, int64_t least) {
   return false;
 }
 
+class OneKernel : public KernelSource {
+ public:
+  explicit OneKernel(const TargetFile& file) : kernel_(file) {}
+
+  [[nodiscard]] std::optional<std::string> refuse(const Case& test) const override {
+    return kernel_.refuse(test);
+  }
+  const Kernel& kernel_for(const Case& /*test*/) override { return kernel_; }
+
+ private:
+  Kernel kernel_;
+};
+
 }  // namespace
+
+std::shared_ptr<KernelSource> open(const TargetFile& file) {
+  return std::make_shared<OneKernel>(file);
+}
+
+int64_t evaluate(const Setting& setting, const char* key, const Case& test) {
+  try {
+    return evaluate_integer(setting.value, test);
+  } catch (const InputError& error) {
+    throw InputError("{}: {}: {} (with {})", setting.where, key, error.what(), describe(test.dims));
+  }
+}
 
 Kernel::Kernel(const TargetFile& file, Compiled compiled)
     : settings_(file.cuda),
@@ -86,6 +102,8 @@ ptx::Launch Kernel::launch(const Case& test) const {
   ptx::Launch result = geometry(test);
   result.parameters.resize(program_.parameter_bytes);
   arguments_.fill(test, result);
+  result.schedule = test.schedule;
+  if (settings_.tensor_cores == "h100") result.tensor_cores = ptx::TensorCores::h100;
   return result;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -15,6 +16,7 @@ inline constexpr int64_t kMaxThreads = int64_t{1} << 26;
 class Kernel {
  public:
   explicit Kernel(const TargetFile& file) : Kernel(file, compile_kernel(file)) {}
+  Kernel(const TargetFile& file, Compiled compiled);
 
   [[nodiscard]] const std::string& ptx() const { return ptx_; }
   [[nodiscard]] const std::string& entry() const { return entry_; }
@@ -27,7 +29,6 @@ class Kernel {
   [[nodiscard]] std::optional<Defect> check(const ptx::Launch& launch) const;
 
  private:
-  Kernel(const TargetFile& file, Compiled compiled);
   [[nodiscard]] ptx::Launch geometry(const Case& test) const;
 
   CudaSection settings_;
@@ -38,5 +39,27 @@ class Kernel {
   ptx::Program program_;
   Arguments arguments_;
 };
+
+/// Gives each case the code that it runs. See Target for `refuse` and `specialisation`.
+class KernelSource {
+ public:
+  KernelSource() = default;
+  KernelSource(const KernelSource&) = delete;
+  KernelSource& operator=(const KernelSource&) = delete;
+  virtual ~KernelSource() = default;
+
+  [[nodiscard]] virtual std::optional<std::string> refuse(const Case& test) const = 0;
+  [[nodiscard]] virtual std::string specialisation(const Case& /*test*/) const { return ""; }
+  /// For the report, if it is not nvcc.
+  [[nodiscard]] virtual std::string compiler() const { return ""; }
+  /// It may compile. The kernel lasts as long as this object.
+  virtual const Kernel& kernel_for(const Case& test) = 0;
+};
+
+/// The one kernel of a file's `[cuda]`.
+std::shared_ptr<KernelSource> open(const TargetFile& file);
+
+/// A size of a launch. An error names the `key` and the case.
+int64_t evaluate(const Setting& setting, const char* key, const Case& test);
 
 }  // namespace kerncheck::cuda

@@ -200,6 +200,7 @@ Compiled from_cuda(const TargetFile& file) {
                      list_kernels(compiled.module, cuda.kernel));
   }
   compiled.entry = entry->first;
+  compiled.libraries = {find_nvcc().parent_path().parent_path() / "", "/usr/include/"};
   compiled.parameters = read_types(compiled.module, "types", args);
   std::istringstream lines(result.ptx);
   for (std::string line; std::getline(lines, line);) {
@@ -209,7 +210,8 @@ Compiled from_cuda(const TargetFile& file) {
 }
 
 Compiled from_ptx(const CudaSection& cuda) {
-  Compiled compiled{read_file(cuda.source, kMaxPtxMib)};
+  Compiled compiled{.ptx = read_file(cuda.source, kMaxPtxMib),
+                    .libraries = {"/usr/local/cuda", "/usr/include/"}};
   compiled.module = ptx::parse_module(compiled.ptx, cuda.source);
   const auto unspaced = [](std::string text) {
     std::erase(text, ' ');

@@ -17,6 +17,7 @@ struct Compiled {
   ptx::Module module;
   std::string entry;
   std::vector<ParameterType> parameters;
+  std::vector<std::string> libraries;  ///< Folders whose source lines are not the user's.
 };
 
 /// Throws InputError for a compile error or a kernel that is not there.

@@ -15,12 +15,6 @@ constexpr double kJaxSeconds = 1;
 constexpr double kPlainSeconds = 0.25;
 constexpr double kCompileSeconds = 60;
 
-bool is_real(const Syntax& formula) {
-  if (formula.kind == Syntax::Kind::number) return !formula.integer;
-  return formula.text == "sqrt" || formula.text == "inf" ||
-         std::ranges::any_of(formula.children, is_real);
-}
-
 }  // namespace
 
 Callable::Callable(const PythonSection& section, const TargetFile& file,

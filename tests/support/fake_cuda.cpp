@@ -14,14 +14,22 @@ namespace {
 
 using namespace kerncheck;
 
-ptx::Module module;
-const ptx::Function* kernel = nullptr;
-ptx::Program program;
+// Every program is padded to this many symbols, so that an allocation has one address in all.
+constexpr size_t kSymbols = 128;
+
+struct Kernel {
+  const ptx::Function* function;
+  ptx::Program program;
+};
+
+std::deque<ptx::Module> modules;
+std::deque<Kernel> kernels;
+
 std::deque<Slice> allocations;
 CUresult sticky = CUDA_SUCCESS;
 
 uint64_t address_of(size_t allocation) {
-  return ptx::region_address(program.symbols.size() + allocation, ptx::Space::global);
+  return ptx::region_address(kSymbols + allocation, ptx::Space::global);
 }
 
 uint8_t* bytes_at(uint64_t address, size_t count) {
@@ -31,6 +39,11 @@ uint8_t* bytes_at(uint64_t address, size_t count) {
     if (offset < bytes.size() && count <= bytes.size() - offset) return &bytes[offset];
   }
   return nullptr;
+}
+
+bool is_h100() {
+  const char* name = std::getenv("KERNCHECK_FAKE_GPU");
+  return name && std::string_view(name) == "h100";
 }
 
 CUresult copy(void* to, const void* from, size_t count) {
@@ -47,6 +60,16 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) { return CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice*, int) { return CUDA_SUCCESS; }
 CUresult cuDeviceGetName(char* name, int, CUdevice) { return copy(name, "Fake GPU", 9); }
 
+CUresult cuDriverGetVersion(int* version) {
+  *version = CUDA_VERSION;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
+  *value = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 8 + int{is_h100()} : 0;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemGetInfo(size_t* available, size_t* total) {
   *available = *total = size_t{64} << 20;
   return CUDA_SUCCESS;
@@ -57,14 +80,21 @@ CUresult cuGetErrorName(CUresult, const char** name) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuModuleLoadData(CUmodule*, const void* image) {
-  module = ptx::parse_module(static_cast<const char*>(image), "image");
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  modules.push_back(ptx::parse_module(static_cast<const char*>(image), "image"));
+  *module = reinterpret_cast<CUmodule>(&modules.back());
   return CUDA_SUCCESS;
 }
 
-CUresult cuModuleGetFunction(CUfunction*, CUmodule, const char* name) {
-  kernel = &module.functions.at(name);
-  program = ptx::load_program(module, *kernel);
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* name) {
+  const auto& module = *reinterpret_cast<ptx::Module*>(handle);
+  const ptx::Function& entry = module.functions.at(name);
+  ptx::Program program = ptx::load_program(module, entry);
+  if (!program.unsupported.empty() || program.symbols.size() > kSymbols)
+    return CUDA_ERROR_NOT_SUPPORTED;
+  program.symbols.resize(kSymbols);
+  *function =
+      reinterpret_cast<CUfunction>(&kernels.emplace_back(Kernel{&entry, std::move(program)}));
   return CUDA_SUCCESS;
 }
 
@@ -93,11 +123,14 @@ CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t count) {
   return copy(to, bytes_at(from, count), count);
 }
 
-CUresult cuLaunchKernel(CUfunction, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
-                        unsigned bz, unsigned shared, CUstream, void** parameters, void**) {
+CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                        unsigned by, unsigned bz, unsigned shared, CUstream, void** parameters,
+                        void**) {
   if (sticky != CUDA_SUCCESS) return sticky;
+  const auto& [kernel, program] = *reinterpret_cast<Kernel*>(function);
   ptx::Launch launch{
       {gx, gy, gz}, {bx, by, bz}, shared, std::vector<uint8_t>(program.parameter_bytes)};
+  if (is_h100()) launch.tensor_cores = ptx::TensorCores::h100;
   for (size_t i = 0; i < kernel->parameters.size(); ++i) {
     std::memcpy(&launch.parameters[program.parameter_offsets[i]], parameters[i],
                 kernel->parameters[i].bytes());

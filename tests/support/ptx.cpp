@@ -1,30 +1,29 @@
 #include "tests/support/ptx.hpp"
 
-#include "ptx/checkers/checkers.hpp"
-#include "ptx/executor.hpp"
+#include "ptx/checkers/inspector.hpp"
 
 namespace kerncheck {
 
-Outcome run_ptx(const std::string& body, int threads, int blocks, const std::string& functions) {
+Outcome run_ptx(const std::string& body, int threads, int blocks, const std::string& functions,
+                uint64_t schedule) {
   const ptx::Module module = ptx::parse_module(
       ".version 8.0\n.target sm_80\n.address_size 64\n" + functions +
           ".entry k(.param .u64 out) {"
           ".reg .pred %p<8>; .reg .b16 %h<8>; .reg .b32 %r<8>, %t; .reg .b64 %d<8>, %y;"
-          ".shared .align 4 .b8 tile[256]; ld.param.u64 %y, [out];"
+          ".shared .align 16 .b8 tile[256]; ld.param.u64 %y, [out];"
           "mad.lo.u32 %t, %ctaid.x, %ntid.x, %tid.x;\n" +
           body + "\nmad.wide.u32 %y, %t, 4, %y; st.global.u32 [%y], %r0; ret; }",
       "test.ptx");
   const ptx::Program program = ptx::load_program(module, module.functions.at("k"));
   const Slice y{{DType::u32, {threads * blocks}}, {0, {1}}};
-  const ptx::Launch launch{
-      {blocks, 1, 1},          {threads, 1, 1}, 0,
-      std::vector<uint8_t>(8), {{0, 0}},        {{"y", ptx::Buffer::Role::output, &y}}};
-  ptx::Writers writers;
-  const std::array checkers{ptx::make_access_checker(), ptx::make_definedness_checker(writers),
-                            ptx::make_barrier_checker(), ptx::make_termination_checker()};
-  std::vector<ptx::Observer*> observers{&writers};
-  for (const auto& checker : checkers) observers.push_back(checker.get());
-  return ptx::Executor(program).run(launch, observers, 100'000);
+  const ptx::Launch launch{{blocks, 1, 1},
+                           {threads, 1, 1},
+                           0,
+                           std::vector<uint8_t>(8),
+                           {{0, 0}},
+                           {{"y", ptx::Buffer::Role::output, &y}},
+                           schedule};
+  return ptx::Inspector(program).run(launch, 100'000);
 }
 
 std::vector<uint32_t> words_of(const Outcome& outcome) {

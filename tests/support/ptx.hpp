@@ -11,7 +11,7 @@ namespace kerncheck {
 /// array `tile` of 256 bytes, and %t, the thread's number in the grid. What %r0 then holds goes to
 /// y[%t], and %y points at y. `functions` goes before the kernel.
 Outcome run_ptx(const std::string& body, int threads = 1, int blocks = 1,
-                const std::string& functions = "");
+                const std::string& functions = "", uint64_t schedule = 0);
 
 /// The words of y, or nothing if there was a defect.
 std::vector<uint32_t> words_of(const Outcome& outcome);

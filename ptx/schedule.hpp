@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/random.hpp"
+
+namespace kerncheck::ptx {
+
+/// Every choice that the hardware would make by itself, drawn from a case's seed. With a seed of
+/// zero, blocks and warps go in order, and a copy ends after the round in which it began.
+class Schedule {
+ public:
+  /// A turn ends after this many backward branches at most, so that a spinning warp starves no
+  /// other.
+  static constexpr int kLongTurn = 256;
+
+  /// One turn for each warp of a block.
+  struct Round {
+    size_t warps;
+    size_t first = 0;
+    bool backwards = false;
+    int loops = kLongTurn;
+
+    [[nodiscard]] size_t warp_at(size_t turn) const {
+      return (first + (backwards ? warps - turn : turn)) % warps;
+    }
+  };
+
+  Schedule() : Schedule(0) {}
+  explicit Schedule(uint64_t seed) : random_(seed), is_plain_(seed == 0) {
+    if (is_plain_) return;
+    reverses_blocks_ = random_.one_in(2);
+    has_short_turns_ = random_.one_in(2);
+    copy_rounds_ = random_.below(3) * 4;
+  }
+
+  [[nodiscard]] bool reverses_blocks() const { return reverses_blocks_; }
+
+  Round next_round(size_t warps) {
+    if (is_plain_) return {warps};
+    return {warps, any_of(warps), random_.one_in(2),
+            has_short_turns_ ? 1 + static_cast<int>(random_.skewed_below(kLongTurn)) : kLongTurn};
+  }
+
+  [[nodiscard]] bool copies_end_at_once() const { return !is_plain_ && copy_rounds_ == 0; }
+  /// Whether one more copy ends after this round.
+  bool ends_copy() { return copy_rounds_ == 0 || random_.one_in(copy_rounds_); }
+  size_t any_of(size_t count) { return is_plain_ ? 0 : random_.below(static_cast<int64_t>(count)); }
+
+ private:
+  Random random_;
+  bool is_plain_;
+  bool reverses_blocks_ = false;
+  bool has_short_turns_ = false;
+  int64_t copy_rounds_ = 0;
+};
+
+}  // namespace kerncheck::ptx
