@@ -1,7 +1,6 @@
 """The CUDA driver API. A process can hold only one driver, and a fault ruins it for good."""
 
 import ctypes
-import os
 from collections.abc import Sequence
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from dataclasses import dataclass
@@ -57,9 +56,6 @@ class Driver:
     def identity(self) -> Identity:
         name = ctypes.create_string_buffer(256)
         self._call("cuDeviceGetName", name, len(name) - 1, self._device)
-        if not hasattr(self._library, "cuDeviceGetAttribute"):  # The stand-in has no attributes.
-            is_h100 = os.environ.get("KERNCHECK_FAKE_GPU") == MODELS["sm_90"]
-            return Identity(name.value.decode(), "sm_90" if is_h100 else "sm_80", 0)
         major, minor = (
             self._number("cuDeviceGetAttribute", attribute, self._device)
             for attribute in _CAPABILITY_ATTRIBUTES
