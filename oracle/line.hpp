@@ -10,11 +10,12 @@ struct Line {
   Packed<N> middles, radii;  ///< There are no radii while every element is a point.
   int grain = kAnyGrain;
   double largest = 0;
+  double padded = 0;  ///< The most that a subnormal element counts as; see `alignment_with`.
   bool regular = true;
 
-  /// `element(i)` gives each range in turn.
-  template <class Element>
-  Line(int64_t count, const Arithmetic& rules, Element&& element) {
+  /// `element(i)` gives each range in turn, and then `least(i)` the smallest normal of its format.
+  template <class Element, class Least>
+  Line(int64_t count, const Arithmetic& rules, Element&& element, Least&& least) {
     middles.reserve(count);
     for (int64_t i = 0; i < count; ++i) {
       const Range<N> given = element(i);
@@ -26,7 +27,10 @@ struct Line {
       }
       middles.push_back(value.middle());
       grain = std::min(grain, grain_of(value));
-      largest = std::max({largest, -nearest(value.low), nearest(value.high)});
+      const double size = std::max(-nearest(value.low), nearest(value.high));
+      largest = std::max(largest, size);
+      if (const double normal = least(i); size > 0 && nearest(value.smallest()) < normal)
+        padded = std::max(padded, normal);
     }
   }
 
@@ -46,16 +50,26 @@ struct Line {
     return width;
   }
 
-  [[nodiscard]] Tally<N> times(const Line& other) const {
+  /// A tensor core cuts each term of a step to `unit` of the largest product, and takes a subnormal
+  /// operand for the smallest normal one when it finds that. This bounds what is lost by it.
+  [[nodiscard]] double alignment_with(const Line& other, double unit) const {
+    if (largest == 0 || other.largest == 0) return 0;
+    return 2 * static_cast<double>(middles.items.size()) * unit *
+           (padded * std::max(other.largest, other.padded) + other.padded * largest);
+  }
+
+  [[nodiscard]] Tally<N> times(const Line& other, double unit) const {
     if (!regular || !other.regular) return {.unknown = true};
     const Dot<N> centre = dot(middles, other.middles, middles.items.size());
     const N width = width_with(other);
     const bool wide = has_width() || other.has_width();
-    return {.low = centre.sum - width,
-            .high = centre.sum + width,
+    const double lost = alignment_with(other, unit);
+    const N radius = lost == 0 ? width : width + N(lost);
+    return {.low = centre.sum - radius,
+            .high = centre.sum + radius,
             .magnitudes = centre.magnitudes + width,
             .terms = static_cast<double>(wide ? std::ssize(middles.items) : centre.terms),
-            .grain = wide ? kNoGrain : grain + other.grain,
+            .grain = wide || lost > 0 ? kNoGrain : grain + other.grain,
             .accumulates = true,
             .has_products = true};
   }

@@ -4,7 +4,7 @@
 
 #include "core/ops/products.hpp"
 #include "oracle/line.hpp"
-#include "oracle/route.hpp"
+#include "oracle/operands.hpp"
 #include "oracle/rowwise.hpp"
 #include "oracle/rules/rule.hpp"
 #include "oracle/stepwise.hpp"
@@ -34,7 +34,9 @@ class Attention : public ByRow<N, Range<N>> {
         values_(use.evaluator->budget(),
                 static_cast<double>(shape.value_width) * Line<N>::bytes(shape.keys)),
         rounded_to_(rules_.unit == 0 ? nullptr
-                                     : narrowest_input(use.problem(), use.node().inputs[2])) {
+                                     : narrowest_input(use.problem(), use.node().inputs[2])),
+        scored_(use.problem(), use.node().inputs[0], use.node().inputs[1], rules_),
+        weighed_(use.problem(), use.node().inputs[2], use.node().inputs[2], rules_) {
     const Problem& problem = use.problem();
     for (const size_t which : {3, 4}) {
       const size_t input = use.node().inputs[which];
@@ -64,8 +66,9 @@ class Attention : public ByRow<N, Range<N>> {
       Matrix result;
       result.reserve(lines.count);
       for (int64_t line = number * lines.count; line < (number + 1) * lines.count; ++line) {
-        result.emplace_back(lines.length, rules_,
-                            [&](int64_t i) { return x.range(lines.at(line, i)); });
+        result.emplace_back(
+            lines.length, rules_, [&](int64_t i) { return x.range(lines.at(line, i)); },
+            [&](int64_t) { return (which == 1 ? scored_ : weighed_).least[1]; });
       }
       return result;
     });
@@ -98,6 +101,7 @@ class Attention : public ByRow<N, Range<N>> {
         if (column.has_width())
           radius += nearest(dot(weights.values, column.radii, count).sum +
                             dot(weights.radii, column.radii, count).sum);
+        radius += 2 * keys * weighed_.unit * column.padded;  // No weight is above one.
         const double flushed = rules_.unit == 0 ? 0 : 2 * keys * rules_.tiny;
         result[i] =
             limited(R::between(centre, centre).widened(N(radius / least_sum + flushed)), rules_);
@@ -112,7 +116,9 @@ class Attention : public ByRow<N, Range<N>> {
     const int64_t query = row % shape_.queries;
     const Input<N> q = use_.whole(0);
     const int64_t first = (shape_.query_of.at(batch) * shape_.queries + query) * shape_.width;
-    const Line<N> line(shape_.width, rules_, [&](int64_t i) { return q.range(first + i); });
+    const Line<N> line(
+        shape_.width, rules_, [&](int64_t i) { return q.range(first + i); },
+        [&](int64_t) { return scored_.least[0]; });
     const Matrix& keys = matrix(keys_, 1, shape_.key_of.at(batch), {shape_.keys, shape_.width, 1});
     const Attributes& given = use_.attributes();
     const auto width = static_cast<double>(shape_.width);
@@ -131,7 +137,7 @@ class Attention : public ByRow<N, Range<N>> {
     int64_t end = shape_.keys;
     if (given.flag("causal"))
       end = std::min(end, query + 1 + (given.flag("align") ? shape_.keys - shape_.queries : 0));
-    const double growth = compounded(rules_.accumulated(width + 1) + 10 * rules_.unit);
+    const double growth = compounded(adding(scored_).accumulated(width + 1) + 10 * rules_.unit);
     std::vector<Logit> logits;
     logits.reserve(std::max<int64_t>(end, 0));
     for (int64_t key = 0; key < (biases_.empty() ? end : shape_.keys); ++key) {
@@ -139,7 +145,8 @@ class Attention : public ByRow<N, Range<N>> {
       if (!bias.regular && !bias.is(-kInfinity)) return std::nullopt;
       if (!bias.regular || key >= end) continue;
       const Dot<N> product = dot(line.middles, keys[key].middles, shape_.width);
-      const double spread = nearest(line.width_with(keys[key]));
+      const double spread =
+          nearest(line.width_with(keys[key])) + line.alignment_with(keys[key], scored_.unit);
       const double flushed =
           rules_.unit == 0 ? 0
                            : rules_.tiny * width * (2 + line.largest + keys[key].largest) * reach;
@@ -155,6 +162,10 @@ class Attention : public ByRow<N, Range<N>> {
       logits.back().radius += nearest(bias.radius()) + 4 * rules_.unit * nearest(bias.largest());
     }
     return leaks(logits) ? std::nullopt : std::optional(std::move(logits));
+  }
+
+  [[nodiscard]] Arithmetic adding(const Operands& operands) const {
+    return operands.accumulator ? rules_.adding_in(*operands.accumulator) : rules_;
   }
 
   // Whether a finite mask fails to hide a key, so that a kernel with a true mask would differ.
@@ -189,6 +200,7 @@ class Attention : public ByRow<N, Range<N>> {
     for (const Logit& logit : logits) peak = std::max(peak, nearest(logit.value));
     const auto live = static_cast<double>(logits.size());
     const double relative = Rowwise<N>::weighing_error(live, rules_) + rules_.operand +
+                            (weighed_.accumulator ? adding(weighed_).accumulated(live + 1) : 0) +
                             (rounded_to_ ? rounded_to_->ulp(1) / 2 : 0);
     Weights weights;
     weights.values.reserve(logits.size());
@@ -223,6 +235,7 @@ class Attention : public ByRow<N, Range<N>> {
   AttentionShape shape_;
   Memo<Matrix> keys_, values_;
   const FloatFormat* rounded_to_;
+  Operands scored_, weighed_;
   std::vector<Input<N>> masks_, biases_;
 };
 

@@ -4,62 +4,84 @@
 
 #include "core/ops/quantization.hpp"
 #include "oracle/line.hpp"
-#include "oracle/route.hpp"
+#include "oracle/operands.hpp"
 #include "oracle/rules/rule.hpp"
 
 namespace kerncheck::oracle {
 namespace {
 
+// An operand's elements, each with the smallest normal value of its format.
 template <class N>
-using Reader = std::function<Range<N>(int64_t position)>;
+struct Reader {
+  std::function<Range<N>(int64_t position)> range;
+  std::function<double(int64_t position)> least;
+};
+
+template <class N>
+Operands operands_of(Use<N> use) {
+  return {use.problem(), use.node().inputs[0], use.node().inputs[1], use.rules()};
+}
 
 // The lines of one operand, by number.
 template <class N>
 class Lines {
  public:
-  using Element = std::function<Range<N>(int64_t line, int64_t i)>;
+  /// A negative position is padding.
+  using Position = std::function<int64_t(int64_t line, int64_t i)>;
 
-  Lines(Use<N> use, int64_t length, Element element)
+  Lines(Use<N> use, int64_t length, Reader<N> reader, Position position)
       : rules_(&use.rules()),
         length_(length),
-        element_(std::move(element)),
+        reader_(std::move(reader)),
+        position_(std::move(position)),
         memo_(std::make_shared<Memo<Line<N>>>(use.evaluator->budget(), Line<N>::bytes(length))) {}
 
   const Line<N>& operator[](int64_t line) const {
     return memo_->get(line, [&] {
-      return Line<N>(length_, *rules_, [&](int64_t i) { return element_(line, i); });
+      int64_t at = 0;
+      return Line<N>(
+          length_, *rules_,
+          [&](int64_t i) {
+            at = position_(line, i);
+            return at < 0 ? Range<N>::of(0) : reader_.range(at);
+          },
+          [&](int64_t) { return at < 0 ? 0 : reader_.least(at); });
     });
   }
 
  private:
   const Arithmetic* rules_;
   int64_t length_;
-  Element element_;
+  Reader<N> reader_;
+  Position position_;
   std::shared_ptr<Memo<Line<N>>> memo_;
 };
 
 template <class N>
 Reader<N> reader(Use<N> use, size_t which) {
-  return [x = use.whole(which)](int64_t i) { return x.range(i); };
+  return {[x = use.whole(which)](int64_t i) { return x.range(i); },
+          [least = operands_of(use).least[which]](int64_t) { return least; }};
 }
 
 // `start` is what each sum begins with.
 template <class N>
-Made<N> multiply(Use<N> use, const Reader<N>& left, const Reader<N>& right, const Tally<N>& start) {
+Made<N> multiply(Use<N> use, const Reader<N>& left, const Reader<N>& right, Tally<N> start) {
+  const Operands operands = operands_of(use);
+  if (operands.accumulator) start.add({.accumulates = true, .accumulator = operands.accumulator});
   const MatmulShape shape(use.shape(0), use.shape(1));
   const int64_t m = shape.m;
   const int64_t k = shape.k;
   const int64_t n = shape.n;
-  const Lines<N> rows(use, k, [=](int64_t row, int64_t i) { return left(row * k + i); });
-  const Lines<N> columns(use, k, [=, along = Rows(0, k, n)](int64_t column, int64_t i) {
-    return right(along.at(column, i));
+  const Lines<N> rows(use, k, left, [=](int64_t row, int64_t i) { return row * k + i; });
+  const Lines<N> columns(use, k, right, [along = Rows(0, k, n)](int64_t column, int64_t i) {
+    return along.at(column, i);
   });
   const IndexMap lefts = broadcast_map(shape.left_batch, shape.batch).merged();
   const IndexMap rights = broadcast_map(shape.right_batch, shape.batch).merged();
   return use.each([=](int64_t i) {
     const int64_t batch = i / n / m;
-    Tally<N> sum =
-        rows[lefts.at(batch) * m + i / n % m].times(columns[rights.at(batch) * n + i % n]);
+    Tally<N> sum = rows[lefts.at(batch) * m + i / n % m].times(
+        columns[rights.at(batch) * n + i % n], operands.unit);
     if (start.accumulates) sum.add(start);
     return sum;
   });
@@ -83,10 +105,15 @@ constexpr double kFlushed = 0x1p-76;
 template <class N>
 Reader<N> dequantized(Use<N> use, size_t side) {
   const FloatFormat* other = narrowest_input(use.problem(), use.node().inputs[1 - side], 16);
-  return [use, other, codes = use.whole(side), scales = use.whole(2 + side),
-          zeros = use.whole(4 + side),
-          scale_of = Granularity(use.shapes(), 2 + side, use.attributes()),
-          zero_of = Granularity(use.shapes(), 4 + side, use.attributes())](int64_t i) {
+  const Input<N> scales = use.whole(2 + side);
+  const Granularity scale_of(use.shapes(), 2 + side, use.attributes());
+  const auto least = [=, own = operands_of(use).least[side]](int64_t i) {
+    const double scaled = own == 0 ? 0 : own * nearest(scales.range(scale_of.at(i)).largest());
+    return std::max(scaled, other ? other->min_normal() : 0);
+  };
+  const auto range = [use, other, scales, scale_of, codes = use.whole(side),
+                      zeros = use.whole(4 + side),
+                      zero_of = Granularity(use.shapes(), 4 + side, use.attributes())](int64_t i) {
     const Arithmetic& rules = use.rules();
     Tally<N> centred = codes.tally(i);
     centred.add(zeros.tally(zero_of.at(i)).negated());
@@ -102,6 +129,7 @@ Reader<N> dequantized(Use<N> use, size_t side) {
                                .value.widened_relatively(2 * rules.unit);
     return other && rules.unit != 0 ? with_rounded(value, *other) : value;
   };
+  return {range, least};
 }
 
 template <class N>
@@ -120,11 +148,10 @@ Made<N> conv(Use<N> use) {
   const int64_t taps = element_count(shape.window);
   const int64_t channels = use.shape(1)[1];
   const int64_t length = channels * taps;
-  const Lines<N> filters(use, length, [w = use.whole(1), length](int64_t filter, int64_t i) {
-    return w.range(filter * length + i);
-  });
+  const Lines<N> filters(use, length, reader(use, 1),
+                         [length](int64_t filter, int64_t i) { return filter * length + i; });
   // Patches are numbered by image, then group, then site.
-  const Lines<N> patches(use, length, [=, x = use.whole(0)](int64_t patch, int64_t i) {
+  const Lines<N> patches(use, length, reader(use, 0), [=](int64_t patch, int64_t i) -> int64_t {
     int64_t offset = 0;
     int64_t step = 1;
     int64_t site = patch % site_count;
@@ -132,18 +159,20 @@ Made<N> conv(Use<N> use) {
     for (size_t axis = sites.size(); axis-- > 0; step *= shape.space[axis]) {
       const int64_t at = site % sites[axis] * shape.stride[axis] +
                          tap % shape.window[axis] * shape.dilation[axis] - shape.padding[axis];
-      if (at < 0 || at >= shape.space[axis]) return Range<N>::of(0);
+      if (at < 0 || at >= shape.space[axis]) return -1;
       offset += at * step;
       site /= sites[axis];
       tap /= shape.window[axis];
     }
-    return x.range((patch / site_count * channels + i / taps) * step + offset);
+    return (patch / site_count * channels + i / taps) * step + offset;
   });
   const int64_t count = shape.result[1];
-  return use.each([=, bias = use.spread(2, {count}), per_group = count / shape.groups](int64_t i) {
+  return use.each([=, bias = use.spread(2, {count}), per_group = count / shape.groups,
+                   operands = operands_of(use)](int64_t i) {
     const int64_t plane = i / site_count;
-    Tally<N> sum =
-        patches[plane / per_group * site_count + i % site_count].times(filters[plane % count]);
+    Tally<N> sum = patches[plane / per_group * site_count + i % site_count].times(
+        filters[plane % count], operands.unit);
+    sum.accumulator = operands.accumulator;
     sum.add(bias.tally(plane % count));
     return sum;
   });
