@@ -42,7 +42,8 @@ kerncheck_library(targets kerncheck_ptx PkgConfig::TOML PkgConfig::FFI ${CMAKE_D
 kerncheck_library(fuzz kerncheck_generators kerncheck_oracle kerncheck_targets rapidcheck
                   ${LIBFUZZER})
 kerncheck_library(reports kerncheck_core)
-set_source_files_properties(fuzz/replay.cpp targets/graph_subject.cpp targets/python/link.cpp PROPERTIES
+set_source_files_properties(fuzz/replay.cpp fuzz/standalone/program.cpp targets/graph_subject.cpp
+                            targets/python/link.cpp PROPERTIES
                             COMPILE_DEFINITIONS KERNCHECK_DATA_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_definitions(kerncheck_core PUBLIC KERNCHECK_VERSION="${PROJECT_VERSION}")
 

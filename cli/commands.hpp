@@ -15,6 +15,7 @@ struct Options {
   std::string out;
   std::string corpus;
   std::string topic;
+  std::string kernel;
   Setup setup;
   Plan plan;
   std::vector<std::string> tensors;
@@ -31,6 +32,7 @@ int reduce(const Options& options);
 int verify(const Options& options);
 int judge(const Options& options);
 int sweep(const Options& options);
+int init(const Options& options);
 int list(const Options& options);
 int doctor(const Options& options);
 

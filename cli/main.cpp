@@ -172,7 +172,7 @@ int run(int argc, char** argv) {
 
   app.get_subcommand("repro")
       ->add_option("--emit", options.emit,
-                   "Writes a graph's finding as a .py script that needs no kerncheck")
+                   "Writes a program that needs no kerncheck: .cu for a kernel, .py for a graph")
       ->type_name("FILE");
 
   CLI::App* pair = command("verify", verify, "Judge a Python function, and audit its reference");
@@ -197,6 +197,15 @@ int run(int argc, char** argv) {
   every->add_flag("--bits", options.unary.as_bits, "An f16 is passed as uint16_t, not _Float16");
   add_setup(every, options, default_out);
 
+  CLI::App* draft = command("init", init, "Draft a target file from a kernel's signature");
+  draft->add_option("file", options.targets, "A CUDA source, or a .py file with Triton kernels")
+      ->required()
+      ->expected(1);
+  draft->add_option("--kernel", options.kernel, "Only this one (default: a file for each)")
+      ->type_name("NAME");
+  draft->add_option("--out", options.out, "Receives KERNEL.toml (default: this folder)")
+      ->type_name("DIR");
+
   command("list", list, "List the bundled targets, ops, dtypes, regimes and contracts")
       ->add_option("topic", options.topic)
       ->check(CLI::IsMember({"targets", "ops", "dtypes", "regimes", "patterns", "contracts"}));
@@ -210,7 +219,8 @@ int run(int argc, char** argv) {
   }
   if (!chosen) throw InputError("name a command\n\n{}", app.help());
   if (!options.plan.runs && !options.plan.seconds) options.plan.seconds = kDefaultSeconds;
-  if (options.out.empty() && chosen != repro && chosen != reduce) options.out = "out";
+  if (options.out.empty() && chosen != repro && chosen != reduce && chosen != init)
+    options.out = "out";
   return chosen(options);
 }
 

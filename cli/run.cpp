@@ -98,7 +98,9 @@ void Run::judged(const std::string& name, const std::function<TargetResult()>& w
   result_.targets.push_back(std::move(result));
 }
 
-std::optional<Finding> Run::replay(const Finding& saved, const Options& options, bool shrinks) {
+std::optional<Finding> Run::replay(
+    const Finding& saved, const Options& options, bool shrinks,
+    const std::function<void(Examiner&, const TargetResult&)>& then) {
   Setup setup = options.setup;
   if (setup.contract.empty()) setup.contract = saved.contract;
   // A GPU cannot see most of what the executor finds.
@@ -122,7 +124,11 @@ std::optional<Finding> Run::replay(const Finding& saved, const Options& options,
   } else if (has_graph) {
     throw InputError("the finding holds a graph, and {} describes a kernel", name);
   } else {
-    target(name, setup, work);
+    target(name, setup, [&](Examiner& examiner) {
+      TargetResult result = work(examiner);
+      if (then) then(examiner, result);
+      return result;
+    });
   }
   const auto& findings = result_.targets.back().findings;
   if (findings.empty()) return std::nullopt;

@@ -27,8 +27,11 @@ class Run {
                  const std::function<TargetResult(Examiner&)>& work);
   /// Prints a result that needed no target to run, and saves its findings.
   void judged(const std::string& name, const std::function<TargetResult()>& work);
-  /// Runs a saved finding. Returns what it shows now, if it still fails.
-  std::optional<Finding> replay(const Finding& saved, const Options& options, bool shrinks);
+  /// Runs a saved finding. Returns what it shows now, if it still fails. For a kernel, `then` is
+  /// called while its target is still open.
+  std::optional<Finding> replay(
+      const Finding& saved, const Options& options, bool shrinks,
+      const std::function<void(Examiner&, const TargetResult&)>& then = nullptr);
   /// Saves each finding as it comes, and keeps the progress line.
   [[nodiscard]] Listener listener() const;
   /// Writes the report and returns the exit code.

@@ -76,7 +76,9 @@ install_release() {
 # What the tests try kerncheck on. Each old release has a known bug.
 install_subjects() {
   install_debian libopenblas0-serial
-  install_python jax onnx onnxruntime qwix torch
+  install_python jax onnx onnxruntime qwix torch triton einops
+  install_into "$root/.venv" liger_kernel --no-deps liger-kernel
+  install_into "$root/.venv" fla --no-deps fla-core
   install_release qwix 0.1.5
   install_release qwix 0.1.8
   install_release onnxruntime 1.24.2

@@ -8,6 +8,7 @@ import numpy as np
 
 Array = np.ndarray[Any, np.dtype[Any]]
 FRAMEWORKS = ("numpy", "torch", "jax")
+INSTALLED_ON_USE = (*FRAMEWORKS, "flax", "qwix", "onnx", "onnxruntime", "triton")
 
 _LONG_NAMES = {
     "f64": "float64",

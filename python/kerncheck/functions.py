@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import FRAMEWORKS
+from .arrays import FRAMEWORKS, INSTALLED_ON_USE
 from .wire import Head, Refusal
 
 Function = Callable[..., Any]
@@ -47,7 +47,7 @@ def load(name: str, folder: str) -> Function:
     try:
         found: Any = _load_file(path) if path else importlib.import_module(source)
     except (Exception, SystemExit) as error:
-        if isinstance(error, ModuleNotFoundError) and error.name in FRAMEWORKS:
+        if isinstance(error, ModuleNotFoundError) and error.name in INSTALLED_ON_USE:
             raise
         site = site_of_error(error)
         at = f" at {site['file']}:{site['line']}" if site else ""

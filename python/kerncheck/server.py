@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from . import files, functions, notation, pairs, wire
-from .arrays import FRAMEWORKS, Array, dtype_name, is_supported, to_numpy
+from .arrays import FRAMEWORKS, INSTALLED_ON_USE, Array, dtype_name, is_supported, to_numpy
 from .functions import Function
-from .graphs import INSTALLED_ON_USE, Graphs
+from .graphs import Graphs
 from .pallas import remarks
 from .views import View
 from .wire import Head, Refusal
@@ -194,7 +194,8 @@ class Server:
     def _draft(self, head: Head, data: memoryview) -> bytes:
         from . import drafts
 
-        return wire.pack({"text": drafts.draft(Path(head["file"]), head["kernel"], head["source"])})
+        texts = drafts.draft(Path(head["file"]), head["kernel"], Path(head["into"]))
+        return wire.pack({"drafts": texts})
 
     def _read(self, head: Head, data: memoryview) -> bytes:
         return wire.pack({}, files.read(Path(head["file"])))

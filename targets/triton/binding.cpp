@@ -53,7 +53,7 @@ const Setting* find_given(const std::vector<Parameter>& parameters, size_t index
 
 }  // namespace
 
-void bind(std::vector<Parameter>& parameters, const TargetFile& file) {
+void match_arguments(std::vector<Parameter>& parameters, const TargetFile& file) {
   const TritonSection& section = *file.triton;
   const std::string& where = file.cuda.args_where;
   const std::string takes = "the kernel takes " + join(parameters, ", ", &Parameter::name);

@@ -23,7 +23,7 @@ struct Parameter {
 
 /// Fills in `given` and `kind`. A parameter that `args` leaves out takes the tensor or dimension of
 /// its name, or else its default. Throws InputError where there is none.
-void bind(std::vector<Parameter>& parameters, const TargetFile& file);
+void match_arguments(std::vector<Parameter>& parameters, const TargetFile& file);
 
 /// For an integer, a real, a flag or an item. An item with no contents yet is zero.
 int64_t integer_of(const Parameter& parameter, const Case& test);

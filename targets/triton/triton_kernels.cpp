@@ -70,7 +70,7 @@ class TritonKernels : public cuda::KernelSource {
       parameters_.push_back({item.at("name"), item.at("constexpr"), item.at("by_value"),
                              item.at("by_alignment"), item.at("type"), item.at("default")});
     }
-    bind(parameters_, file_);
+    match_arguments(parameters_, file_);
     for (const auto& [name, setting] :
          {std::pair("num_warps", file_.triton->warps), {"num_stages", file_.triton->stages}}) {
       const bool is_dim = std::ranges::count(file_.domain.dims, name, &DimSpec::name) > 0;

@@ -5,13 +5,11 @@ import importlib
 from collections.abc import Callable
 
 from .. import wire
-from ..arrays import FRAMEWORKS
+from ..arrays import INSTALLED_ON_USE
 from ..functions import Function, describe_error
 from ..wire import Head, Refusal
 from .adapter import Adapter
 from .program import Program
-
-INSTALLED_ON_USE = (*FRAMEWORKS, "flax", "qwix", "onnx", "onnxruntime")
 
 # Each is imported only when it is used.
 _ADAPTERS = {
