@@ -83,8 +83,13 @@ std::optional<Defect> Examiner::examine(const Case& test, int patience, bool sur
   }
   std::optional<Defect> defect = assessor_.assess(test, outcome.outputs, sure, coverage);
   if (coverage) record(*coverage, test);
-  if (defect && defect->kind == kinds::kWrongValue)
+  if (defect && defect->kind == kinds::kWrongValue) {
     defect->site = target_->writer_of(defect->tensor, assessor_.latest_miss()->position);
+    const bool is_unstored =
+        !target_->file().python && defect->site.line > 0 && defect->site.thread.empty();
+    if (is_unstored && defect->hint.empty())
+      defect->hint = "no thread stored this element, so the line is only that of a nearby store";
+  }
   return defect;
 }
 

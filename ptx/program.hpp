@@ -53,6 +53,7 @@ struct Ordering {
   bool strong = false;  ///< Volatile, relaxed or more: it is meant to meet other threads' accesses.
   bool is_volatile = false;
   bool is_atomic = false;
+  bool swaps = false;     ///< An exchange or a compare-and-swap, as takes a lock.
   bool releases = false;  ///< It orders its threads' earlier accesses, as a warp barrier does too.
   bool block_only = false;  ///< Its scope is the block.
 };
@@ -71,6 +72,7 @@ struct Instruction {
   bool guard_negated = false;
   bool polls = false;    ///< It reads memory that another thread may be about to change.
   bool aligned = false;  ///< All its threads must reach it at the same instruction.
+  bool mirrors = false;  ///< A butterfly shuffle, which gives every lane the same terms to combine.
   Ordering order;
   Space space = Space::generic;
   uint32_t variant = 0;  ///< The handler's own.

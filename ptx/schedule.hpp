@@ -37,6 +37,9 @@ class Schedule {
 
   [[nodiscard]] bool reverses_blocks() const { return reverses_blocks_; }
 
+  /// Where a warp's lanes store to one place; otherwise the last does.
+  [[nodiscard]] bool first_lane_wins() const { return has_short_turns_; }
+
   Round next_round(size_t warps) {
     if (is_plain_) return {warps};
     return {warps, any_of(warps), random_.one_in(2),

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/text.hpp"
+#include "ptx/detour.hpp"
 #include "ptx/lanes.hpp"
 #include "ptx/machine.hpp"
 
@@ -41,16 +42,35 @@ inline void compute(const Instruction& op, Warp& warp, Mask mask) {
   for (size_t i = 0; i < op.outputs; ++i) warp.regs.define(op.out[i], mask & ~undefined);
 }
 
+void spoil_results(const Instruction& op, Warp& warp, int lane, Origin origin) {
+  for (size_t i = 0; i < op.outputs; ++i)
+    warp.regs.set_undefined_bits(op.out[i], lane, ~uint64_t{0}, origin);
+}
+
+// Lanes with an undefined condition skip a detour, and all that it might write becomes undefined.
+// Returns whether any did.
+[[gnu::noinline]] bool skip_detour(const Instruction& branch, Warp& warp, Strand& strand) {
+  const Program& program = *warp.machine->program;
+  const std::optional<Detour> detour = Detour::of(program, branch);
+  if (!detour) return false;
+  const Mask lanes = warp.regs.undefined(branch.guard) & strand.lanes;
+  for_each_lane(lanes, [&](int lane) {
+    const Origin origin = warp.regs.origin(branch.guard, lane);
+    for (uint32_t pc = detour->first; pc < detour->end; ++pc)
+      spoil_results(program.code[pc], warp, lane, origin);
+  });
+  warp.strands.push_back({detour->end, lanes});
+  strand = {branch.pc, strand.lanes & ~lanes};
+  return true;
+}
+
 // An undefined guard leaves a computed result undefined. On anything else it is a use.
 Mask guarded_lanes(const Instruction& op, Warp& warp, Mask lanes) {
   const Mask undefined = warp.regs.undefined(op.guard) & lanes;
   if (undefined != 0 && op.flow != Flow::compute)
     require_defined(op, warp, op.guard, lanes, "a branch");
-  for_each_lane(undefined, [&](int lane) {
-    for (size_t i = 0; i < op.outputs; ++i) {
-      warp.regs.set_undefined_bits(op.out[i], lane, ~uint64_t{0}, warp.regs.origin(op.guard, lane));
-    }
-  });
+  for_each_lane(undefined,
+                [&](int lane) { spoil_results(op, warp, lane, warp.regs.origin(op.guard, lane)); });
   const Mask held = warp.regs.true_lanes(op.guard);
   return lanes & ~undefined & (op.guard_negated ? ~held : held);
 }
@@ -62,6 +82,9 @@ void run_strand(Warp& warp, Strand strand, uint32_t limit, int& loops) {
   while (strand.pc < limit && loops > 0) {
     const Instruction& op = code[strand.pc++];
     ++machine.steps;
+    if (op.guarded && op.flow == Flow::branch &&
+        (warp.regs.undefined(op.guard) & strand.lanes) != 0 && skip_detour(op, warp, strand))
+      break;
     const Mask mask = op.guarded ? guarded_lanes(op, warp, strand.lanes) : strand.lanes;
     if (op.flow == Flow::branch && op.guarded) {
       machine.notify(&Observer::on_branch, op, mask, strand.lanes & ~mask);

@@ -6,7 +6,7 @@ find_program(NVCC nvcc REQUIRED)
 file(REAL_PATH ${NVCC} nvcc_path)
 cmake_path(GET nvcc_path PARENT_PATH nvcc_folder)
 find_path(CUDA_HEADERS cuda.h HINTS ${nvcc_folder}/../include REQUIRED)
-add_library(fake_cuda SHARED support/fake_cuda.cpp)
+add_library(fake_cuda SHARED support/fake_cuda.cpp support/fake_runtime.cpp)
 target_include_directories(fake_cuda SYSTEM PRIVATE ${CUDA_HEADERS})
 target_link_libraries(fake_cuda PRIVATE kerncheck_ptx)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
@@ -31,7 +31,7 @@ kerncheck_tests_in(kerncheck_unit_tests unit core generators oracle ptx)
 kerncheck_tests_in(kerncheck_tests whole cli fuzz targets)
 target_sources(kerncheck_tests PRIVATE support/cli.cpp)
 target_link_libraries(kerncheck_tests PRIVATE kerncheck_fuzz kerncheck_reports)
-set_source_files_properties(support/cli.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(support/cli.cpp ptx/matrices_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
 add_dependencies(kerncheck_tests kerncheck fake_cuda)
 

@@ -106,20 +106,21 @@ struct Placed {
     first = buffer + guard + tensor.start * width;
     if (guard > 0) require(cudaMemset(buffer, pattern, size), "filling");
     for (size_t i = 0; i < tensor.bits.size(); ++i)
-      require(cudaMemcpy(first + offsets[i], &tensor.bits[i], width, cudaMemcpyDefault), "copying");
+      require(cudaMemcpy(first + offsets[i], &tensor.bits[i], width, cudaMemcpyHostToDevice),
+              "copying");
   }
 
   // Returns the elements and frees them, unless the pattern has changed.
   std::vector<uint64_t> collect() const {
     std::vector<uint64_t> bits(offsets.size());
     for (size_t i = 0; i < bits.size(); ++i) {
-      require(cudaMemcpy(&bits[i], first + offsets[i], tensor.format.bytes, cudaMemcpyDefault),
+      require(cudaMemcpy(&bits[i], first + offsets[i], tensor.format.bytes, cudaMemcpyDeviceToHost),
               "copying");
       require(cudaMemset(first + offsets[i], pattern, tensor.format.bytes), "filling");
     }
     for (int64_t at = 0; at < size; at += kChunk) {
       std::vector<uint8_t> part(std::min(kChunk, size - at));
-      require(cudaMemcpy(part.data(), buffer + at, part.size(), cudaMemcpyDefault), "copying");
+      require(cudaMemcpy(part.data(), buffer + at, part.size(), cudaMemcpyDeviceToHost), "copying");
       if (size_t(std::count(part.begin(), part.end(), pattern)) != part.size())
         leave(kBug, "a store near %s is not inside it", tensor.name);
     }

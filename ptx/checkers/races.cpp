@@ -155,10 +155,27 @@ class Races::Visit {
     return true;
   }
 
+  [[nodiscard]] bool differs_from(int lane) const {
+    for (int byte = skip_; byte < skip_ + (1 << history_.shift()); ++byte) {
+      if (access_.stored_byte(lane, byte) != access_.stored_byte(piece_, byte)) return true;
+    }
+    return false;
+  }
+
+  [[nodiscard]] bool has_lanes_that_differ() const {
+    return (access_.inside & lanes_where([&](int lane) {
+              return access_.addresses[lane] == access_.addresses[piece_] && differs_from(lane);
+            })) != 0;
+  }
+
   [[nodiscard]] bool may_overwrite(const Touch& rival) const {
+    const uint32_t pc = access_.instruction.pc;
+    if (rival.pc == pc && rival.past.block == own_.block && races_.intent_.stores_total[pc] &&
+        has_lanes_that_differ())
+      return true;
     const std::vector<Site>& sites = races_.machine_->program->sites;
     return access_.region->buffer && access_.region->buffer->any_store_may_win &&
-           sites[rival.pc].line == sites[access_.instruction.pc].line;
+           sites[rival.pc].line == sites[pc].line;
   }
 
   void keep_beside(Touch& latest) {
@@ -176,11 +193,8 @@ class Races::Visit {
 
   // Another lane of this very instruction has stored here.
   void join(Touch& latest) {
-    bool differs = false;
-    for (int byte = skip_; !is_strong_ && byte < skip_ + (1 << history_.shift()); ++byte)
-      differs |= access_.stored_byte(first_lane(latest.past.lanes), byte) !=
-                 access_.stored_byte(piece_, byte);
-    if (differs && !may_overwrite(latest)) doubt(latest, Race::Kind::store);
+    if (!is_strong_ && differs_from(first_lane(latest.past.lanes)) && !may_overwrite(latest))
+      doubt(latest, Race::Kind::store);
     latest.past.lanes |= own_.lanes;
   }
 
@@ -266,6 +280,7 @@ void Races::on_block_start(const Block& block) {
 bool Races::is_strong(const Access& access) const {
   const Instruction& op = access.instruction;
   if (access.kind == Access::Kind::load) return op.order.strong || intent_.peeks[op.pc];
+  if (intent_.unlocks[op.pc]) return true;
   if (!op.order.is_volatile || access.region->space != Space::shared) return op.order.strong;
   return std::ranges::any_of(causality_.groups(access.warp), [&](const Causality::Group& group) {
     const Past since_barrier{group.outlook.block_synced + 1, group.outlook.block, access.actor,

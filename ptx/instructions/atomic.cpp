@@ -94,6 +94,7 @@ void decode_atomic(Decoder& d) {
   const Space space = d.take_space();
   Ordering order = take_memory_modifiers(d);
   order.strong = order.is_atomic = true;
+  order.swaps = static_cast<Op>(which) >= Op::exchange;
   d.take("noftz");
   const bool returns = d.opcode() == "atom";
   const Arg to = returns ? d.destination(type) : d.temporary(type);

@@ -185,6 +185,7 @@ void add_collective_opcodes(OpcodeTable& table) {
     const size_t mode = d.require_one({"up", "down", "bfly", "idx"});
     d.require_one({"b32"});
     emit_collective(d, modes[mode], 0, paired_results(d), {kB32, kB32, kB32});
+    d.builder().program().code.back().mirrors = mode == 2;
   };
   table["vote"] = [](Decoder& d) {
     const size_t mode = d.require_one({"all", "any", "uni", "ballot"});

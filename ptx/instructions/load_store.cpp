@@ -50,10 +50,12 @@ void store(const Instruction& op, Warp& warp, Mask mask) {
       const auto* values = regs.lanes<Word<T>>(op.in[i]);
       uint8_t* data = &arena.data[skip];
       uint8_t* undefined = arena.undefined.empty() ? nullptr : &arena.undefined[skip];
-      for_each_lane(plain, [&](int lane) {
+      const auto put = [&](int lane) {
         std::memcpy(data + access.offsets[lane], &values[lane], kSize);
         if (undefined) std::memset(undefined + access.offsets[lane], 0, kSize);
-      });
+      };
+      for_each_lane(plain, put);
+      if (plain != 0 && warp.machine->schedule.first_lane_wins()) put(first_lane(plain));
       for_each_lane(access.lanes & ~plain, [&](int lane) {
         store_bytes(
             access, arena, lane, skip, kSize,

@@ -33,8 +33,8 @@ struct Change {
 bool apply(const Change& change, State& state, const Instruction& op, const Warp& warp, int lane) {
   if (change.arrivals > state.pending) {
     misuse(op, warp, lane,
-           fmt::format("{} arrival(s) at an mbarrier whose phase expects {} more", change.arrivals,
-                       state.pending));
+           fmt::format("an mbarrier's phase gets more arrivals than it expects: {} with {} left",
+                       change.arrivals, state.pending));
   }
   state.pending -= change.arrivals;
   state.expected -= change.dropped;

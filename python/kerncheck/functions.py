@@ -54,7 +54,7 @@ def load(name: str, folder: str) -> Function:
         raise Refusal(f"importing {source} raised {describe_error(error)}{at}") from error
     for part in attribute.split("."):
         found = getattr(found, part, None)
-    if not callable(found):
+    if not callable(found) and not hasattr(found, "fn"):  # Triton's wrappers are only indexed.
         raise Refusal(f"{source} has no function '{attribute}'")
     return found  # type: ignore[no-any-return]
 

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
@@ -19,6 +20,9 @@ from .wire import Head, Refusal
 
 _DTYPES = {"f8e4m3fn": "fp8e4nv", "f8e5m2": "fp8e5", "bf16": "bf16", "bool": "int1"}
 _PREFIXES = {"f": "fp", "i": "int", "u": "uint"}
+# LLVM counts each line of inline assembly as one more line of the source, which misplaces loads.
+_INLINE_ASM = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
+_PLACE = re.compile(r"\.loc\s.*")
 
 
 @dataclasses.dataclass
@@ -116,7 +120,7 @@ def _compile(kernel: Any, head: Head) -> Head:
     if getattr(facts, "global_scratch_size", 0) or getattr(facts, "num_ctas", 1) != 1:
         return {"unsupported": "the kernel needs tensor maps or clusters, which are not supported"}
     return {
-        "ptx": compiled.asm["ptx"],
+        "ptx": _INLINE_ASM.sub(lambda found: _PLACE.sub("", found[0]), compiled.asm["ptx"]),
         "entry": facts.name,
         "shared": facts.shared,
         "warps": facts.num_warps,

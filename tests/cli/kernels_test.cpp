@@ -26,6 +26,44 @@ const std::vector<Fault> kFaults{
     {"unshifted_softmax", "wrong-value", "cols=1, rows=1", 60},
 };
 
+// One of these may show in several ways, and its smallest case depends on the way.
+const std::map<std::string, std::string> kPipelineFaults{
+    {"allows_extra_group",
+     "async-hazard: the store at bulk_pipeline.cu:94 and the asynchronous copy's load at "
+     "bulk.cuh:41"},
+    {"compares_one_coordinate", "wrong-value: y["},
+    {"drains_wrong_slots", "hang: threads wait here for an mbarrier's phase that never ends"},
+    {"invariant_from_wrong_slot", "wrong-value: last["},
+    {"long_prologue", "out-of-bounds: 8-byte load at element 0 of x_at"},
+    {"marker_collides", "wrong-value: y["},
+    {"missing_syncthreads",
+     "race: the store at unsynchronised.cu:12 and the load at unsynchronised.cu:16"},
+    {"missing_syncwarp",
+     "race: the store at unsynchronised.cu:26 and the load at unsynchronised.cu:26"},
+    {"never_drains", "runs=2"},
+    {"never_flushes_last", "no thread stored this element"},
+    {"overwrites_store",
+     "async-hazard: the store at bulk_pipeline.cu:94 and the asynchronous copy's load at "
+     "bulk.cuh:41"},
+    {"refills_slot_in_use",
+     "async-hazard: the asynchronous copy's store at bulk.cuh:35 and the load at "
+     "bulk_pipeline.cu:94"},
+    {"spills_into_next_row", "wrong-value: y["},
+    {"stores_empty_grid", "uninitialized-read"},
+    {"tracks_starts_only", "columns=2, rows=8, stages=1, steps=2"},
+    {"waits_before_commit",
+     "async-hazard: the store at bulk_pipeline.cu:94 and the asynchronous copy's load at "
+     "bulk.cuh:41"},
+};
+
+std::vector<std::string> faults(bool of_pipelines) {
+  std::vector<std::string> names = targets_in("kernels/faults");
+  std::erase_if(names, [&](const std::string& name) {
+    return kPipelineFaults.contains(name) != of_pipelines;
+  });
+  return names;
+}
+
 class SeededFault : public Cli, public testing::WithParamInterface<std::string> {};
 
 TEST_P(SeededFault, IsFoundOnceAndShrunkToItsMinimum) {
@@ -48,8 +86,25 @@ const auto kByName = [](const auto& row) {
   return std::filesystem::path(row.param).stem().string();
 };
 
-INSTANTIATE_TEST_SUITE_P(All, SeededFault, testing::ValuesIn(targets_in("kernels/faults")),
-                         kByName);
+INSTANTIATE_TEST_SUITE_P(All, SeededFault, testing::ValuesIn(faults(false)), kByName);
+
+class PipelineFault : public SeededFault {};
+
+TEST_P(PipelineFault, IsFoundAndReplays) {
+  ASSERT_THAT(fuzz(source_path("kernels/faults/" + GetParam() + ".toml"), 1000, {"--fail-fast"}),
+              Exits(1, kPipelineFaults.at(GetParam())));
+  EXPECT_THAT(run({"repro", finding_file()}), Exits(1, findings().at(0).defect.summary));
+}
+
+INSTANTIATE_TEST_SUITE_P(All, PipelineFault, testing::ValuesIn(faults(true)), kByName);
+
+TEST_F(Cli, TheCaseThatPartsTheTwoTrackersPassesOnWholeSlices) {
+  ASSERT_THAT(fuzz(source_path("kernels/faults/tracks_starts_only.toml"), 1000, {"--fail-fast"}),
+              Exits(1, "columns=2"));
+  EXPECT_THAT(
+      run({"repro", finding_file(), "--target", source_path("kernels/pipeline_slices.toml")}),
+      Exits(0, "PASS"));
+}
 
 std::vector<std::string> correct_targets() {
   std::vector<std::string> paths;

@@ -69,6 +69,7 @@ const std::vector<std::string> kSpecs{
     "sum(stack(x * g, x)) + tile(x[:, :1] * 3, reps=[1, n]) + repeat(x[:1] * 3, count=m, axis=0)",
     "roll(x * g, shift=2) + pad(x * g, before=1, after=-1, value=0.1) + extend(g * g, after=2)[2:]",
     "dynamic_update(x * g, argmax(g), dynamic_slice(x * 3, argmin(g), size=1))",
+    "write_slices(x * g, argmax(g), read_slices(x * 3, argmin(g), 0.1, size=[1]), size=[1])",
     "fake_quantize(x, scale=abs(g), zero_point=3, to='i8')",
     "sort(x * g) + topk(x, k=1)",
     "x + argmax(x, keepdims=true) + argmin(g) + argtopk(x * g, k=1)",

@@ -75,12 +75,16 @@ TEST(Checkers, AnUndefinedValueMattersOnlyWhereItIsUsed) {
         "bfi.b32 %r2, 5, %r1, 0, 8; and.b32 %r0, %r2, 255;",
         "shl.b32 %r2, %r1, 16; add.f16x2 %r2, %r2, 0; cvt.u32.u16 %r0, %r2;",
         "setp.eq.u32 %p0, %r1, 0; and.pred %p0, %p0, 0; @%p0 trap; mov.u32 %r0, 0;",
+        "mov.u32 %r0, 0; setp.eq.u32 %p0, %r1, 0; @%p0 bra L; mov.u32 %r2, 1; L:",
         "st.global.u32 [%y], %r1; mov.u32 %r0, 0;"}) {
     EXPECT_EQ(verdict(junk + harmless), "clean") << harmless;
   }
   for (const char* used :
        {"mul.f32 %r0, %r1, 0.0;", "", "st.shared.u32 [tile+4], %r1; ld.shared.u32 %r0, [tile+4];",
-        "setp.eq.u32 %p0, %r1, 0; @%p0 bra L; L: mov.u32 %r0, 0;",
+        "setp.eq.u32 %p0, %r1, 0; @%p0 bra L; st.shared.u32 [tile], 0; L: mov.u32 %r0, 0;",
+        "mov.u32 %r0, 0; setp.eq.u32 %p0, %r1, 0; @%p0 bra L; mov.u32 %r0, 1; L:",
+        "mov.u32 %r0, 0; setp.eq.u32 %p0, %r1, 0; @%p0 bra A; bra B; A: mov.u32 %r0, 1; B:",
+        "mov.u32 %r0, 0; L: add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, %r1; @%p0 bra L;",
         "setp.eq.u32 %p0, %r1, 0; mov.u32 %r0, 0; @%p0 mov.u32 %r0, 1;",
         "ld.shared.u32 %r2, [%r1]; mov.u32 %r0, 0;", "shfl.sync.idx.b32 %r0, 1, 5, 31, -1;",
         "atom.global.add.u32 %r0, [%y], 1;"}) {

@@ -1,11 +1,14 @@
 #include "tests/support/ptx.hpp"
 
+#include <set>
+
+#include "core/text.hpp"
 #include "ptx/checkers/inspector.hpp"
 
 namespace kerncheck {
 
 Outcome run_ptx(const std::string& body, int threads, int blocks, const std::string& functions,
-                uint64_t schedule) {
+                uint64_t schedule, ptx::TensorCores device) {
   const ptx::Module module = ptx::parse_module(
       ".version 8.0\n.target sm_80\n.address_size 64\n" + functions +
           ".entry k(.param .u64 out) {"
@@ -22,8 +25,19 @@ Outcome run_ptx(const std::string& body, int threads, int blocks, const std::str
                            std::vector<uint8_t>(8),
                            {{0, 0}},
                            {{"y", ptx::Buffer::Role::output, &y}},
-                           schedule};
+                           schedule,
+                           device};
   return ptx::Inspector(program).run(launch, 100'000);
+}
+
+std::string verdict_on_every_schedule(const std::string& body, int threads, int blocks,
+                                      const std::string& functions) {
+  std::set<std::string> seen;
+  for (uint64_t schedule = 0; schedule < 8; ++schedule) {
+    const Outcome outcome = run_ptx(body, threads, blocks, functions, schedule);
+    seen.insert(outcome.defect ? outcome.defect->kind : "clean");
+  }
+  return join(seen);
 }
 
 std::vector<uint32_t> words_of(const Outcome& outcome) {

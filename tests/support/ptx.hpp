@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/outcome.hpp"
+#include "ptx/launch.hpp"
 
 namespace kerncheck {
 
@@ -11,7 +12,12 @@ namespace kerncheck {
 /// array `tile` of 256 bytes, and %t, the thread's number in the grid. What %r0 then holds goes to
 /// y[%t], and %y points at y. `functions` goes before the kernel.
 Outcome run_ptx(const std::string& body, int threads = 1, int blocks = 1,
-                const std::string& functions = "", uint64_t schedule = 0);
+                const std::string& functions = "", uint64_t schedule = 0,
+                ptx::TensorCores device = ptx::TensorCores::a100);
+
+/// The kind of the defect, or "clean". Where eight schedules disagree, each that was seen.
+std::string verdict_on_every_schedule(const std::string& body, int threads, int blocks = 1,
+                                      const std::string& functions = "");
 
 /// The words of y, or nothing if there was a defect.
 std::vector<uint32_t> words_of(const Outcome& outcome);

@@ -1,0 +1,124 @@
+#include <gmock/gmock.h>
+
+#include "core/error.hpp"
+#include "tests/support/ptx.hpp"
+
+namespace kerncheck {
+namespace {
+
+using testing::ElementsAre;
+
+const std::string kData =
+    ".global .align 16 .u32 data[8] = {10, 11, 12, 13, 14, 15, 16, 17};"
+    ".shared .align 8 .b64 bar;";
+const std::string kCopy = "cp.async.ca.shared.global [tile], [data], 16;";
+const std::string kCommit = "cp.async.commit_group;";
+const std::string kLoad = "ld.shared.u32 %r0, [tile+4];";
+const std::string kInit = "mbarrier.init.shared.b64 [bar], 1;";
+const std::string kBulk =
+    "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [tile], [data], 32, [bar];";
+const std::string kWait = "W: mbarrier.try_wait.parity.shared.b64 %p1, [bar], 0; @!%p1 bra W;";
+
+std::string expect(int bytes) {
+  return "mbarrier.arrive.expect_tx.shared.b64 %d0, [bar], " + std::to_string(bytes) + ";";
+}
+
+std::string verdict(const std::string& body, int threads = 1) {
+  return verdict_on_every_schedule(body, threads, 1, kData);
+}
+
+std::vector<uint32_t> result(const std::string& body) {
+  return words_of(run_ptx(body, 1, 1, kData));
+}
+
+TEST(AsyncCopies, MoveTheirBytesAndFillTheRestWithZeros) {
+  EXPECT_THAT(result(kCopy + "cp.async.wait_all;" + kLoad), ElementsAre(11));
+  EXPECT_THAT(result("st.shared.u32 [tile+4], 9; cp.async.cg.shared.global [tile], [data], 16, 4;"
+                     "cp.async.wait_all;" +
+                     kLoad),
+              ElementsAre(0));
+  EXPECT_EQ(
+      verdict("cp.async.ca.shared.global [tile], [data+32], 16, 0; cp.async.wait_all;" + kLoad),
+      "clean");
+  EXPECT_EQ(verdict("cp.async.ca.shared.global [tile], [data+32], 16; mov.u32 %r0, 0;"),
+            "out-of-bounds");
+  EXPECT_EQ(verdict("cp.async.ca.shared.global [tile], [data+4], 16; mov.u32 %r0, 0;"),
+            "misaligned");
+}
+
+TEST(AsyncCopies, AWaitCoversOnlyCommittedGroupsThatAreOldEnough) {
+  EXPECT_EQ(verdict(kCopy + kCommit + "cp.async.wait_group 0;" + kLoad), "clean");
+  EXPECT_EQ(verdict(kCopy + kCommit + kCommit + "cp.async.wait_group 1;" + kLoad), "clean");
+  EXPECT_EQ(verdict(kCopy + kCommit + "cp.async.wait_group 1;" + kLoad), "async-hazard");
+  EXPECT_EQ(verdict(kCopy + "cp.async.wait_group 0;" + kCommit + kLoad), "async-hazard");
+  EXPECT_EQ(verdict(kCopy + kCommit + "bar.sync 0;" + kLoad), "async-hazard");
+}
+
+TEST(AsyncCopies, OtherThreadsNeedABarrierAfterTheWait) {
+  const std::string first = "setp.eq.u32 %p0, %t, 0; @%p0 " + kCopy;
+  EXPECT_EQ(verdict(first + "cp.async.wait_all; bar.sync 0;" + kLoad, 64), "clean");
+  EXPECT_EQ(verdict(first + "bar.sync 0; cp.async.wait_all;" + kLoad, 64), "async-hazard");
+}
+
+TEST(AsyncCopies, CanArriveOnAnMbarrier) {
+  EXPECT_EQ(
+      verdict(kInit + kCopy + "cp.async.mbarrier.arrive.noinc.shared.b64 [bar];" + kWait + kLoad),
+      "clean");
+  EXPECT_EQ(verdict(kInit + kCopy + "mbarrier.arrive.shared.b64 %d0, [bar];" + kWait + kLoad),
+            "async-hazard");
+}
+
+TEST(Mbarriers, APhaseEndsWithItsLastArrivalAndItsLastByte) {
+  EXPECT_THAT(result(kInit + expect(32) + kBulk + kWait + "ld.shared.u32 %r0, [tile+28];"),
+              ElementsAre(17));
+  EXPECT_EQ(verdict(kInit + expect(32) + kBulk + kWait + kLoad), "clean");
+  EXPECT_EQ(verdict(kInit + expect(32) + kBulk + kLoad + kWait), "async-hazard");
+  EXPECT_EQ(verdict(kInit + expect(48) + kBulk + kWait + kLoad), "hang");
+  EXPECT_EQ(verdict("mbarrier.init.shared.b64 [bar], 2;" + expect(32) + kBulk + kWait + kLoad),
+            "hang");
+  EXPECT_EQ(verdict(expect(32) + kBulk + kWait + kLoad), "uninitialized-read");
+  EXPECT_EQ(verdict(kInit + expect(32) + expect(32) + kLoad), "async-hazard");
+}
+
+TEST(Mbarriers, OrderWhatCameBeforeAnArrival) {
+  const auto with = [](const std::string& producer) {
+    return verdict("mov.u32 %r0, 0; setp.eq.u32 %p0, %t, 0; @%p0 st.shared.u32 [tile+4], 1; @%p0 " +
+                       kInit + "bar.sync 0; @!%p0 bra C;" + producer + "bra E; C:" + kWait + kLoad +
+                       "E:",
+                   64);
+  };
+  const std::string store = "st.shared.u32 [tile+4], 2;";
+  const std::string arrive = "mbarrier.arrive.shared.b64 %d0, [bar];";
+  EXPECT_EQ(with(store + arrive), "clean");
+  EXPECT_EQ(with(arrive + store), "race");
+}
+
+TEST(BulkStores, NeedAProxyFenceAndOwnTheirSourceUntilItIsRead) {
+  const auto with = [](const std::string& before, const std::string& after) {
+    return verdict("st.shared.v4.u32 [tile], {1, 2, 3, 4};" + before +
+                   "cp.async.bulk.global.shared::cta.bulk_group [data], [tile], 16;"
+                   "cp.async.bulk.commit_group;" +
+                   after + "ld.global.u32 %r0, [data];");
+  };
+  const std::string fence = "fence.proxy.async;";
+  const std::string read = "cp.async.bulk.wait_group.read 0;";
+  const std::string done = "cp.async.bulk.wait_group 0;";
+  const std::string reuse = "st.shared.u32 [tile], 9;";
+  EXPECT_EQ(with(fence, read + reuse + done), "clean");
+  EXPECT_EQ(with("", done), "async-hazard");
+  EXPECT_EQ(with(fence, reuse + done), "async-hazard");
+  EXPECT_EQ(with(fence, read), "async-hazard");
+}
+
+TEST(BulkCopies, ThroughTensorMapsAreRefusedByName) {
+  EXPECT_THAT(
+      [] {
+        result(
+            "cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes"
+            " [tile], [%y, {%t}], [bar];");
+      },
+      testing::ThrowsMessage<Unsupported>(testing::HasSubstr("cp.async.bulk.tensor")));
+}
+
+}  // namespace
+}  // namespace kerncheck
