@@ -26,12 +26,25 @@ pkg_check_modules(TOML REQUIRED IMPORTED_TARGET tomlplusplus)
 find_library(LIBFUZZER clang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR} REQUIRED
              HINTS /usr/lib/llvm-19/lib/clang/19/lib/linux)
 
+# With CMAKE_UNITY_BUILD, the sources of a folder are compiled as one, so that its headers are read
+# and its templates made once. No two files of a folder may therefore give one name to two things.
+function(kerncheck_unite target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+endfunction()
+
 # One library per folder, made of every source in it.
 function(kerncheck_library folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(kerncheck_${folder} STATIC ${sources})
   target_include_directories(kerncheck_${folder} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(kerncheck_${folder} PUBLIC ${ARGN})
+  kerncheck_unite(kerncheck_${folder})
 endfunction()
 
 kerncheck_library(core fmt::fmt nlohmann_json::nlohmann_json)
@@ -42,9 +55,9 @@ kerncheck_library(targets kerncheck_ptx PkgConfig::TOML PkgConfig::FFI ${CMAKE_D
 kerncheck_library(fuzz kerncheck_generators kerncheck_oracle kerncheck_targets rapidcheck
                   ${LIBFUZZER})
 kerncheck_library(reports kerncheck_core)
-set_source_files_properties(fuzz/replay.cpp fuzz/standalone/program.cpp targets/graph_subject.cpp
-                            targets/python/link.cpp PROPERTIES
-                            COMPILE_DEFINITIONS KERNCHECK_DATA_DIR="${PROJECT_SOURCE_DIR}")
+foreach(library kerncheck_targets kerncheck_fuzz)
+  target_compile_definitions(${library} PRIVATE KERNCHECK_DATA_DIR="${PROJECT_SOURCE_DIR}")
+endforeach()
 target_compile_definitions(kerncheck_core PUBLIC KERNCHECK_VERSION="${PROJECT_VERSION}")
 
 # Lane loops are written for the vectoriser, and read one register as several types.
@@ -54,6 +67,7 @@ target_compile_options(kerncheck_ptx PRIVATE -fno-trapping-math -fno-strict-alia
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(kerncheck ${cli_sources})
 target_link_libraries(kerncheck PRIVATE kerncheck_fuzz kerncheck_reports CLI11::CLI11)
+kerncheck_unite(kerncheck)
 
 if(KERNCHECK_PYTHON)
   add_subdirectory(python)

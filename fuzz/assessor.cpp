@@ -1,6 +1,7 @@
 #include "fuzz/assessor.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -19,6 +20,20 @@ const Contract& contract_of(const Domain& domain, const Setup& setup) {
   const Contract* own =
       in_context(domain.contract_where, [&] { return &find_contract(domain.contract); });
   return setup.contract.empty() ? *own : find_contract(setup.contract);
+}
+
+// An equal formula, such as (a - d) / d for a / d - 1, rounds in other places than the spec does.
+std::string near_miss_hint(const Graph& graph, const Outputs& outputs, const Miss& miss) {
+  const Tensor& got = outputs.at(miss.output);
+  const std::vector<size_t> nodes = graph.behind(graph.outputs.at(miss.output));
+  const auto ops =
+      std::ranges::count_if(nodes, [&](size_t node) { return graph.nodes[node].op != nullptr; });
+  if (ops < 2 || miss.is_copy || (got.dtype != DType::f32 && got.dtype != DType::f64)) return "";
+  const double value = got.value(miss.position);
+  const double distance = std::max(miss.accepted.low - value, value - miss.accepted.high);
+  if (!std::isfinite(value) || distance > 2 * info(got.dtype).format->ulp(value)) return "";
+  return "it misses by at most 2 ULP; if the kernel rearranges the spec's formula, write the spec "
+         "as the kernel computes it";
 }
 
 // A target that can only be large is still worth running.
@@ -125,6 +140,8 @@ std::optional<Defect> Assessor::assess(const Case& test, const Outputs& outputs,
   }
   Defect defect = describe(outputs, *judgement.miss);
   if (sure) defect.hint = profile_hint(domain_.graph, by);
+  if (sure && defect.hint.empty() && !domain_.tracer)
+    defect.hint = near_miss_hint(domain_.graph, outputs, *judgement.miss);
   return defect;
 }
 

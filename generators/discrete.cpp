@@ -11,27 +11,25 @@
 namespace kerncheck {
 namespace {
 
-using Row = const Pattern::Row&;
-
-double any_index(Row row, Random& random) {
+double any_index(const Pattern::Row& row, Random& random) {
   return std::min(row.low + std::floor(random.uniform() * (row.high - row.low + 1)), row.high);
 }
 
-void pinned_ends(Row row, Random& random) {
+void pinned_ends(const Pattern::Row& row, Random& random) {
   for (double& value : row.values) value = any_index(row, random);
   for (const double end : {row.low, row.high})
     row.values[random.below(std::ssize(row.values))] = end;
 }
 
 // Once sorted, these are segments with empty ones between them.
-void repeats(Row row, Random& random) {
+void repeats(const Pattern::Row& row, Random& random) {
   const std::array few{any_index(row, random), any_index(row, random),
                        random.one_in(2) ? row.low : row.high};
   const int64_t kinds = 1 + random.below(few.size());
   for (double& value : row.values) value = few[random.below(kinds)];
 }
 
-void cycle(Row row, Random& random) {
+void cycle(const Pattern::Row& row, Random& random) {
   const bool falls = random.one_in(2);
   for (double count = 0; double& value : row.values) {
     const double step = std::fmod(count++, row.high - row.low + 1);
@@ -40,30 +38,30 @@ void cycle(Row row, Random& random) {
 }
 
 template <class Keeps>
-void mask(Row row, Keeps&& keeps) {
+void mask(const Pattern::Row& row, Keeps&& keeps) {
   for (int64_t i = 0; double& value : row.values) value = keeps(i++) ? row.high : row.low;
 }
 
-void random_mask(Row row, Random& random) {
+void random_mask(const Pattern::Row& row, Random& random) {
   const double share = std::array{0.5, 0.1, 0.9, 1.0}[random.below(4)];
   mask(row, [&](int64_t) { return random.uniform() < share; });
 }
 
-void causal_mask(Row row, Random& /*random*/) {
+void causal_mask(const Pattern::Row& row, Random& /*random*/) {
   mask(row, [&](int64_t i) { return i <= row.number; });
 }
 
-void padding_mask(Row row, Random& random) {
+void padding_mask(const Pattern::Row& row, Random& random) {
   const int64_t edge = random.below(std::ssize(row.values) + 1);
   const bool leads = random.one_in(2);
   mask(row, [&](int64_t i) { return (i < edge) != leads; });
 }
 
-void powers_of_two(Row row, Random& random) {
+void powers_of_two(const Pattern::Row& row, Random& random) {
   for (double& value : row.values) value = std::ldexp(1.0, static_cast<int>(random.below(6)) - 4);
 }
 
-void any_scales(Row row, Random& random) {
+void any_scales(const Pattern::Row& row, Random& random) {
   for (double& value : row.values) value = std::exp2(10 * random.uniform() - 8);
 }
 

@@ -9,7 +9,7 @@ void shift(Gait& gait, Random& random) {
   gait.offset = random.one_in(2) ? random.below(3) - 1 : random.skewed_below(1 << 12);
 }
 
-constexpr std::array<WalkPattern, 7> kPatterns{{
+constexpr std::array<WalkPattern, 7> kWalkPatterns{{
     {"blocked", "a wrong prologue or drain", [](Gait&, Random&) {}},
     {"shifted", "a start taken for aligned, or for the marker of no start", shift},
     {"reversed", "starts taken to rise",
@@ -35,11 +35,11 @@ constexpr std::array<WalkPattern, 7> kPatterns{{
 
 }  // namespace
 
-std::span<const WalkPattern> all_walk_patterns() { return kPatterns; }
+std::span<const WalkPattern> all_walk_patterns() { return kWalkPatterns; }
 
 std::string_view draw_walk(const Walk& walk, Tensor& table, Random& random) {
   const Slicing& slicing = walk.slicing;
-  const auto any_pattern = [&] { return &kPatterns[random.below(kPatterns.size())]; };
+  const auto any_pattern = [&] { return &kWalkPatterns[random.below(kWalkPatterns.size())]; };
   const WalkPattern* pattern = any_pattern();
   const bool varies_sizes = !random.one_in(4);
   int64_t inner_tiles = 1;

@@ -60,6 +60,9 @@ set_up() {
   fi
   # The cache then serves every checkout, wherever it lies.
   export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+  # Packages are installed without bytecode. Unless the first import saves it, every import of a
+  # framework takes several times as long.
+  unset PYTHONDONTWRITEBYTECODE
 }
 
 # install_release PACKAGE VERSION: into .venv/releases/PACKAGE-VERSION, an environment that takes

@@ -11,28 +11,27 @@
 namespace kerncheck {
 namespace {
 
-using Kind = ParameterType::Kind;
 using Use = ptx::Buffer::Role;
 
-const DTypeInfo* dtype_of(Kind kind, size_t size) {
-  if (kind == Kind::bfloat) return &info(DType::bf16);
-  if (kind == Kind::boolean) return &info(DType::boolean);
-  if (kind == Kind::other || kind == Kind::pointer) return nullptr;
+const DTypeInfo* dtype_of(ParameterType::Kind kind, size_t size) {
+  if (kind == ParameterType::Kind::bfloat) return &info(DType::bf16);
+  if (kind == ParameterType::Kind::boolean) return &info(DType::boolean);
+  if (kind == ParameterType::Kind::other || kind == ParameterType::Kind::pointer) return nullptr;
   const auto types = all_dtypes();
   const auto found = std::ranges::find_if(types, [&](const DTypeInfo& type) {
     return static_cast<size_t>(type.bits) == 8 * size &&
-           (type.format != nullptr) == (kind == Kind::ieee) &&
-           type.is_signed == (kind != Kind::unsigned_int);
+           (type.format != nullptr) == (kind == ParameterType::Kind::ieee) &&
+           type.is_signed == (kind != ParameterType::Kind::unsigned_int);
   });
   return found == types.end() ? nullptr : &*found;
 }
 
 std::string spelling(const ParameterType& type) {
-  if (type.kind == Kind::pointer) {
+  if (type.kind == ParameterType::Kind::pointer) {
     const DTypeInfo* pointee = dtype_of(type.pointee, type.pointee_size);
     return pointee ? fmt::format("{}*", pointee->name) : "pointer";
   }
-  if (type.kind == Kind::raw) return fmt::format("b{}", 8 * type.size);
+  if (type.kind == ParameterType::Kind::raw) return fmt::format("b{}", 8 * type.size);
   const DTypeInfo* dtype = dtype_of(type.kind, type.size);
   return dtype ? std::string(dtype->name) : "struct";
 }
@@ -99,7 +98,8 @@ void Arguments::add(const Domain& domain, const Syntax& value, const std::string
   const auto tensor = std::ranges::find(domain.tensors, value.text, &TensorSpec::name);
   if (value.kind == Syntax::Kind::name && tensor != domain.tensors.end()) {
     add_tensor(*tensor, label, type, offset, is_scattered(domain, tensor->name));
-  } else if (type.kind == Kind::pointer || (type.kind == Kind::raw && is_null(value))) {
+  } else if (type.kind == ParameterType::Kind::pointer ||
+             (type.kind == ParameterType::Kind::raw && is_null(value))) {
     if (is_null(value)) return;
     throw InputError("{}: the kernel takes {} there, so give \"null\" or one of the tensors {}",
                      label, spelling(type), join(domain.tensors, ", ", &TensorSpec::name));
@@ -115,7 +115,8 @@ void Arguments::add_tensor(const TensorSpec& spec, const std::string& label,
   const DTypeInfo& own = info(spec.dtype);
   if (own.bits == 4)
     throw Unsupported("{} is {}, which a kernel can take only packed", spec.name, own.name);
-  const bool by_value = type.kind != Kind::pointer && (type.kind != Kind::raw || type.size != 8);
+  const bool by_value = type.kind != ParameterType::Kind::pointer &&
+                        (type.kind != ParameterType::Kind::raw || type.size != 8);
   const DTypeInfo* taken =
       by_value ? dtype_of(type.kind, type.size) : dtype_of(type.pointee, type.pointee_size);
   if (by_value && (!spec.shape.empty() || spec.assigned)) {
@@ -123,9 +124,9 @@ void Arguments::add_tensor(const TensorSpec& spec, const std::string& label,
                      spelling(type));
   }
   // Through a pointer to integers, bytes or vectors, a kernel may well mean something else.
-  const bool strict = by_value
-                          ? type.kind != Kind::raw || type.size != static_cast<size_t>(own.bytes())
-                          : taken && taken->format;
+  const bool strict = by_value ? type.kind != ParameterType::Kind::raw ||
+                                     type.size != static_cast<size_t>(own.bytes())
+                               : taken && taken->format;
   if (strict && taken != &own) {
     throw InputError("{}: {} is declared {}, but the kernel takes {}", label, spec.name, own.name,
                      spelling(type));

@@ -18,6 +18,7 @@ function(kerncheck_tests_in name label)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE kerncheck_test_support GTest::gmock GTest::gtest_main)
+  kerncheck_unite(${name})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS ${label})
 endfunction()
 
@@ -26,13 +27,13 @@ target_link_libraries(kerncheck_test_support PUBLIC kerncheck_generators kernche
                                                     rapidcheck)
 # Tests are many and run briefly, so their compile time matters more than their speed.
 target_compile_options(kerncheck_test_support PUBLIC -O0)
+target_compile_definitions(kerncheck_test_support PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                                         BUILD_DIR="${PROJECT_BINARY_DIR}")
 
 kerncheck_tests_in(kerncheck_unit_tests unit core generators oracle ptx)
 kerncheck_tests_in(kerncheck_tests whole cli fuzz targets)
 target_sources(kerncheck_tests PRIVATE support/cli.cpp)
 target_link_libraries(kerncheck_tests PRIVATE kerncheck_fuzz kerncheck_reports)
-set_source_files_properties(support/cli.cpp ptx/matrices_test.cpp PROPERTIES COMPILE_DEFINITIONS
-  "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BUILD_DIR=\"${PROJECT_BINARY_DIR}\"")
 add_dependencies(kerncheck_tests kerncheck fake_cuda)
 
 # One test for each Python file. Those that only run the command need no bindings, and so run under

@@ -66,13 +66,13 @@ double fused_for_halves(double a, double b, double c) {
   return round_to_odd(a * b + c, sum_error(a * b, c));
 }
 
-enum HalfFlags : uint8_t { kFlush = 1, kSaturate = 2, kRelu = 4 };
+enum HalfFlags : uint8_t { kHalfFlush = 1, kHalfSaturate = 2, kHalfRelu = 4 };
 
 template <auto function, class... Index>
 void on_halves(const Instruction& op, Warp& warp, Mask mask) {
   const FloatFormat& format = format_of(op.type);
   const auto flushed = [&](double value) {
-    return (op.variant & kFlush) != 0 ? flush_subnormal(value, format) : value;
+    return (op.variant & kHalfFlush) != 0 ? flush_subnormal(value, format) : value;
   };
   for_each_lane(mask, [&](int lane) {
     uint64_t result = 0;
@@ -81,9 +81,9 @@ void on_halves(const Instruction& op, Warp& warp, Mask mask) {
         return flushed(format.decode(warp.regs.get(op.in[i], lane) >> shift));
       };
       double value = function(input(Index::value)...);
-      if ((op.variant & kSaturate) != 0) value = value > 0 ? std::min(value, 1.0) : 0;
-      if ((op.variant & kRelu) != 0 && value <= 0) value = 0;
-      if ((op.variant & kFlush) != 0) value = flushed(format.round(value));
+      if ((op.variant & kHalfSaturate) != 0) value = value > 0 ? std::min(value, 1.0) : 0;
+      if ((op.variant & kHalfRelu) != 0 && value <= 0) value = 0;
+      if ((op.variant & kHalfFlush) != 0) value = flushed(format.round(value));
       result |= format.encode(value) << shift;
     }
     warp.regs.set(op.out[0], lane, result);
@@ -159,8 +159,8 @@ Handler flusher(Arg value) {
 
 void decode_halves(Decoder& d, Type type, const Forms& forms) {
   d.take("rn");
-  const uint32_t flags =
-      (d.take("ftz") ? kFlush : 0) | (d.take("sat") ? kSaturate : 0) | (d.take("relu") ? kRelu : 0);
+  const uint32_t flags = (d.take("ftz") ? kHalfFlush : 0) | (d.take("sat") ? kHalfSaturate : 0) |
+                         (d.take("relu") ? kHalfRelu : 0);
   Instruction& op = d.emit_uniform(forms.half, type, forms.inputs);
   op.variant = flags;
   op.spread = spread_halves;

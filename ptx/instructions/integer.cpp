@@ -15,16 +15,16 @@ using Double =
                                           std::conditional_t<sizeof(T) == 4, uint64_t, uint32_t>>>;
 
 // clang-format off
-template <class W> W add(W a, W b) { return a + b; }
-template <class W> W subtract(W a, W b) { return a - b; }
-template <class W> W negate(W a) { return 0 - a; }
-template <class W> W multiply(W a, W b) { return a * b; }
+template <class W> W add_words(W a, W b) { return a + b; }
+template <class W> W subtract_words(W a, W b) { return a - b; }
+template <class W> W negate_word(W a) { return 0 - a; }
+template <class W> W multiply_words(W a, W b) { return a * b; }
 template <class W> W multiply_add(W a, W b, W c) { return a * b + c; }
 template <class T> Double<T> multiply_wide(T a, T b) { return static_cast<Double<T>>(a) * b; }
 template <class T> T multiply_high(T a, T b) { return static_cast<T>(multiply_wide(a, b) >> (8 * sizeof(T))); }
 template <class T> T minimum(T a, T b) { return std::min(a, b); }
 template <class T> T maximum(T a, T b) { return std::max(a, b); }
-template <class T> Word<T> absolute(T a) { return a > 0 ? to_word(a) : 0 - to_word(a); }
+template <class T> Word<T> magnitude(T a) { return a > 0 ? to_word(a) : 0 - to_word(a); }
 template <class T> Word<T> distance(T a, T b) { return to_word(std::max(a, b)) - to_word(std::min(a, b)); }
 template <class W> W add_carry(W a, W b, uint32_t carry) { return a + b + carry; }
 template <class W> W subtract_borrow(W a, W b, uint32_t borrow) { return a - b - borrow; }
@@ -34,7 +34,7 @@ template <class W> uint32_t borrow_of(W a, W b, uint32_t borrow) { return borrow
 
 // The ISA leaves division by zero to the machine. It does not trap.
 template <class T, bool remainder>
-Word<T> divide(T a, T b) {
+Word<T> divide_integers(T a, T b) {
   if (b == 0) return ~Word<T>{0};
   if (std::is_signed_v<T> && b == static_cast<T>(-1)) return remainder ? 0 : 0 - to_word(a);
   return to_word(static_cast<T>(remainder ? a % b : a / b));
@@ -75,10 +75,11 @@ void emit_sum(Decoder& d, Type type, bool subtracts, Arg to, Arg a, Arg b) {
   const bool carries_in = d.opcode().ends_with('c');
   const bool carries_out = d.take("cc");
   if (!carries_in && !carries_out) {
-    d.emit(
-        for_word(type, [&]<class W>(
-                           W) { return subtracts ? lanewise<subtract<W>>() : lanewise<add<W>>(); }),
-        {to}, {a, b});
+    d.emit(for_word(type,
+                    [&]<class W>(W) {
+                      return subtracts ? lanewise<subtract_words<W>>() : lanewise<add_words<W>>();
+                    }),
+           {to}, {a, b});
     return;
   }
   const std::vector inputs{a, b, carries_in ? d.builder().carry() : d.constant(0, kB32)};
@@ -117,7 +118,7 @@ Handler product_handler(Type type, size_t part, bool is_24_bit) {
     return type.is_signed() ? lanewise<multiply24<int32_t, 16>>()
                             : lanewise<multiply24<uint32_t, 16>>();
   }
-  if (part == 0) return for_word(type, []<class W>(W) { return lanewise<multiply<W>>(); });
+  if (part == 0) return for_word(type, []<class W>(W) { return lanewise<multiply_words<W>>(); });
   return for_integer(type, [&]<class T>(T) -> Handler {
     if (part == 1) return lanewise<multiply_high<T>>();
     if constexpr (sizeof(T) < 8) return lanewise<multiply_wide<T>>();
@@ -143,8 +144,9 @@ void decode_product(Decoder& d, Type type) {
 void decode_quotient(Decoder& d, Type type) {
   d.emit_uniform(for_integer(type,
                              [&]<class T>(T) {
-                               return d.opcode() == "rem" ? Lanewise<divide<T, true>>::run
-                                                          : Lanewise<divide<T, false>>::run;
+                               return d.opcode() == "rem"
+                                          ? Lanewise<divide_integers<T, true>>::run
+                                          : Lanewise<divide_integers<T, false>>::run;
                              }),
                  type, 2);
 }
@@ -159,11 +161,11 @@ void decode_extreme(Decoder& d, Type type) {
 }
 
 void decode_absolute(Decoder& d, Type type) {
-  d.emit_uniform(for_integer(type, []<class T>(T) { return lanewise<absolute<T>>(); }), type, 1);
+  d.emit_uniform(for_integer(type, []<class T>(T) { return lanewise<magnitude<T>>(); }), type, 1);
 }
 
 void decode_negate(Decoder& d, Type type) {
-  d.emit_uniform(for_word(type, []<class W>(W) { return lanewise<negate<W>>(); }), type, 1);
+  d.emit_uniform(for_word(type, []<class W>(W) { return lanewise<negate_word<W>>(); }), type, 1);
 }
 
 void decode_distance(Decoder& d, Type type) {

@@ -12,7 +12,7 @@ namespace {
 // An instruction's fragments follow each other in this order.
 enum Which : uint8_t { kResult, kLeft, kRight, kAddend };
 // Its `offset` holds these.
-enum Flags : uint8_t { kSaturates = 1, kDiffers = 2 };
+enum ProductFlags : uint8_t { kSaturates = 1, kDiffers = 2 };
 
 constexpr int kTf32Padding = 13;
 

@@ -11,7 +11,7 @@
 namespace kerncheck {
 namespace {
 
-using Row = std::vector<float>;
+using Floats = std::vector<float>;
 
 bool accepts(const std::string& spec, const std::vector<double>& x, const std::vector<double>& y,
              DType from = DType::f32, DType to = DType::f32, const char* contract = "standard") {
@@ -24,7 +24,7 @@ bool accepts(const std::string& spec, const std::vector<double>& x, const std::v
 }
 
 // Whether `kernel` is accepted on a thousand generated rows.
-bool survives(const std::string& op, Row (*kernel)(Row)) {
+bool survives(const std::string& op, Floats (*kernel)(Floats)) {
   const Domain domain =
       make_domain("y = " + op + "(x)", {{"n", 100}}, {{"x", "[n]"}, {"y", "[n]"}});
   const CaseGenerator generator(domain, [](const Case&) { return std::nullopt; });
@@ -34,16 +34,16 @@ bool survives(const std::string& op, Row (*kernel)(Row)) {
     std::ranges::generate(words, [&] { return random.next(); });
     Choices choices(words);
     const Tensor x = generator.draw(choices).tensors.at("x").tensor;
-    Row row(x.size());
+    Floats row(x.size());
     for (int64_t i = 0; i < x.size(); ++i) row[i] = static_cast<float>(x.value(i));
-    const Row y = kernel(row);
+    const Floats y = kernel(row);
     if (!accepts("y = " + op + "(x)", {row.begin(), row.end()}, {y.begin(), y.end()})) return false;
   }
   return true;
 }
 
 template <bool guards_infinity, bool starts_at_zero = false>
-Row online_softmax(Row x) {
+Floats online_softmax(Floats x) {
   float peak = starts_at_zero ? 0 : -INFINITY;
   float total = 0;
   for (const float value : x) {
@@ -60,7 +60,7 @@ Row online_softmax(Row x) {
 enum class Variance : uint8_t { two_pass, welford, naive, unbiased, eps_outside };
 
 template <Variance method>
-Row layernorm(Row x) {
+Floats layernorm(Floats x) {
   const auto n = static_cast<float>(x.size());
   float mean = method == Variance::welford ? 0 : std::accumulate(x.begin(), x.end(), 0.0F) / n;
   float squares = 0;
@@ -79,7 +79,7 @@ Row layernorm(Row x) {
 }
 
 template <const FloatFormat& format, Rounding mode>
-Row running_sum(Row x) {
+Floats running_sum(Floats x) {
   for (double sum = 0; float& value : x)
     value = static_cast<float>(sum = format.round(sum + value, mode));
   return x;
