@@ -40,6 +40,7 @@ struct Launch {
   std::vector<Buffer> buffers;
   uint64_t schedule = 0;  ///< See Case::schedule.
   TensorCores tensor_cores = TensorCores::a100;
+  bool lanes_in_step = false;  ///< Its language cannot part a warp's lanes, nor has it __syncwarp.
 };
 
 inline int64_t volume(const Dim3& size) { return element_count({size[0], size[1], size[2]}); }

@@ -26,7 +26,8 @@ struct CudaSection {
   std::vector<Setting> grid, block, args;
   Setting shared{Syntax::of(int64_t{0})};
   std::string kernel_where, args_where;
-  std::string tensor_cores;  ///< "a100" or "h100": whose arithmetic the executor follows.
+  std::string tensor_cores;    ///< "a100" or "h100": whose arithmetic the executor follows.
+  bool lanes_in_step = false;  ///< See ptx::Launch.
 };
 
 /// A `@triton.jit` function. Its grid, arch and tensor cores are in the file's CudaSection.

@@ -94,6 +94,11 @@ void Causality::on_collective(const Instruction& op, const Warp& warp, Mask lane
   }
 }
 
+void Causality::keep_in_step(const Warp& warp) {
+  for (Group& group : groups_of(warp))
+    group.outlook.warp_met = group.outlook.warp_synced = machine_->time;
+}
+
 void Causality::on_barrier(const Block& block, std::span<const Arrival> arrivals,
                            bool whole_block) {
   BlockState& state = blocks_[block.slot];

@@ -55,6 +55,8 @@ class Causality : public Observer {
   /// A strong load takes that up. It needs no fence of its own, since much code that works has
   /// none.
   void acquire(const Access& access);
+  /// Puts every access that the warp has made before its later ones.
+  void keep_in_step(const Warp& warp);
 
   void on_launch(const Machine& machine) override;
   void on_block_start(const Block& block) override;

@@ -326,6 +326,7 @@ void Races::on_access(const Access& access) {
     });
   }
   if (strong && !loads && intent_.any_acquires) causality_.release(access);
+  if (machine_->launch->lanes_in_step) causality_.keep_in_step(access.warp);
 }
 
 }  // namespace kerncheck::ptx

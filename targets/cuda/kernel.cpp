@@ -103,6 +103,7 @@ ptx::Launch Kernel::launch(const Case& test) const {
   result.parameters.resize(program_.parameter_bytes);
   arguments_.fill(test, result);
   result.schedule = test.schedule;
+  result.lanes_in_step = settings_.lanes_in_step;
   if (settings_.tensor_cores == "h100") result.tensor_cores = ptx::TensorCores::h100;
   return result;
 }

@@ -133,6 +133,7 @@ class TritonKernels : public cuda::KernelSource {
     compiled.module = ptx::parse_module(compiled.ptx, compiled.entry + ".ptx");
     TargetFile launch{.cuda = file_.cuda};
     launch.cuda.kernel = compiled.entry;
+    launch.cuda.lanes_in_step = true;
     launch.cuda.block = {
         number(reply.at("warps").get<int64_t>() * ptx::kWarpSize, function_.where)};
     launch.cuda.shared = number(reply.at("shared"), function_.where);

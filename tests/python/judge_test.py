@@ -64,3 +64,18 @@ def test_bad_input_is_named(cli, arrays):
         (["x=some.npz"], "given twice"),
     ]:
         cli(2, "judge", "t.toml", "some.npz", *more, says=cause)
+
+
+@pytest.mark.parametrize(("ulps", "hinted"), [(2, True), (4, False)])
+def test_a_near_miss_hints_at_a_rearranged_formula(cli, ulps, hinted):
+    cli.write(
+        "t.toml",
+        """
+        spec = "y = exp(x) - 1"
+        tensors = { x = { dtype = "f32", shape = [1] }, y = { dtype = "f32", shape = [1] } }
+        """,
+    )
+    x = np.array([-12], "f4")
+    np.savez(cli.folder / "all.npz", x=x, y=np.expm1(x) + np.float32(ulps * 2.0**-24))
+    cli(1, "judge", "t.toml", "all.npz")
+    assert ("rearranges the spec's formula" in cli.output) == hinted

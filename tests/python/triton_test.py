@@ -80,6 +80,11 @@ def test_a_race_through_global_memory(cli):
     cli.fuzz(0, 50)
 
 
+def test_the_lanes_of_one_warp_do_not_race(cli):
+    write(cli, FLIP, "grid = [1]", "grid = [1]\nnum_warps = 1")
+    cli.fuzz(0, 50)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "says"),
     [
