@@ -80,7 +80,7 @@ void set_up(const Instruction& op, Warp& warp, Mask mask) {
   store_parcel(op, warp, mask, reach, parcel);
 }
 
-enum Flags : uint8_t { kDrops = 1, kCompletesBytes = 2 };
+enum ArrivalFlags : uint8_t { kDrops = 1, kCompletesBytes = 2 };
 
 // Its inputs after the address are a count of arrivals and one of bytes.
 void update(const Instruction& op, Warp& warp, Mask mask) {

@@ -12,7 +12,7 @@ constexpr Type kByte{Type::Kind::bits, 8};
 constexpr Type kB16{Type::Kind::bits, 16};
 
 // For fp8, `variant` holds these, and `type` is the other side's.
-enum Flags : uint8_t { kE5M2 = 1, kRelu = 2 };
+enum NarrowFlags : uint8_t { kE5M2 = 1, kNarrowRelu = 2 };
 
 template <bool narrows>
 void convert_fp8(const Instruction& op, Warp& warp, Mask mask) {
@@ -22,7 +22,7 @@ void convert_fp8(const Instruction& op, Warp& warp, Mask mask) {
   const double limit = narrows ? fp8.max_finite() : HUGE_VAL;
   for_each_lane(mask, [&](int lane) {
     double value = from.decode(warp.regs.get(op.in[0], lane));
-    if ((op.variant & kRelu) != 0 && value <= 0) value = 0;
+    if ((op.variant & kNarrowRelu) != 0 && value <= 0) value = 0;
     warp.regs.set(
         op.out[0], lane,
         std::isnan(value) ? to.sign_bit() - 1 : to.encode(std::clamp(value, -limit, limit)));
@@ -90,7 +90,7 @@ bool decode_narrow_conversion(Decoder& decoder) {
   });
   if (!fp8) return false;
   decode_fp8(decoder, !follows_a_type,
-             (*fp8 == "e5m2x2" ? kE5M2 : 0) | (decoder.take("relu") ? kRelu : 0));
+             (*fp8 == "e5m2x2" ? kE5M2 : 0) | (decoder.take("relu") ? kNarrowRelu : 0));
   return true;
 }
 

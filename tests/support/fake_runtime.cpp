@@ -16,7 +16,7 @@ std::string& image() {
   static std::string text;
   return text;
 }
-std::map<const void*, std::string>& kernels() {
+std::map<const void*, std::string>& registered() {
   static std::map<const void*, std::string> names;
   return names;
 }
@@ -36,7 +36,7 @@ void** __cudaRegisterFatBinary(const __fatBinC_Wrapper_t* wrapper) {
   return nullptr;
 }
 void __cudaRegisterFunction(void** /*binary*/, const void* stub, const char* name) {
-  kernels()[stub] = name;
+  registered()[stub] = name;
 }
 void __cudaRegisterFatBinaryEnd() {}
 void __cudaUnregisterFatBinary() {}
@@ -71,7 +71,7 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** par
   CUmodule module = nullptr;
   CUfunction function = nullptr;
   cuModuleLoadData(&module, image().c_str());
-  if (const CUresult result = cuModuleGetFunction(&function, module, kernels().at(stub).c_str()))
+  if (const CUresult result = cuModuleGetFunction(&function, module, registered().at(stub).c_str()))
     return status(result);
   return status(cuLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared,
                                nullptr, parameters, nullptr));
