@@ -58,6 +58,9 @@ kerncheck_library(reports kerncheck_core)
 foreach(library kerncheck_targets kerncheck_fuzz)
   target_compile_definitions(${library} PRIVATE KERNCHECK_DATA_DIR="${PROJECT_SOURCE_DIR}")
 endforeach()
+# The Python module must link without the engines, whose libraries are not position-independent.
+set_source_files_properties(fuzz/campaign.cpp fuzz/libfuzzer_engine.cpp fuzz/rapidcheck_engine.cpp
+                            fuzz/replay.cpp PROPERTIES UNITY_GROUP engines)
 target_compile_definitions(kerncheck_core PUBLIC KERNCHECK_VERSION="${PROJECT_VERSION}")
 
 # Lane loops are written for the vectoriser, and read one register as several types.

@@ -15,7 +15,10 @@ void require_emittable(const Finding& saved, const std::string& file) {
   if (is_graph && !file.ends_with(".py"))
     throw InputError("--emit writes Python for a graph, so name a .py file, not {}", file);
   if (!is_graph && !file.ends_with(".cu"))
-    throw InputError("--emit writes CUDA for a kernel, so name a .cu file, not {}", file);
+    throw InputError(
+        "--emit writes a program only for a CUDA kernel or a graph; for a CUDA kernel, name a .cu "
+        "file, not {}",
+        file);
   // A slip of the hand must not cost the kernel's own source.
   if (!is_graph && std::filesystem::exists(file) &&
       read_file(file, kMaxProgramMib).find("return repro::main(") == std::string::npos)

@@ -117,10 +117,18 @@ std::vector<TensorSpec> Domain::resolved(const Case& test) const {
     }
   }
   for (const TensorSpec& spec : specs) {
+    if (spec.walk && (spec.sorted || spec.unique)) {
+      throw InputError(
+          "{}: {} holds generated starts, which cannot be sorted or unique; use slices.visits, or "
+          "give it a range instead of slices",
+          spec.where, spec.name);
+    }
     if (!spec.slices || spec.walk) continue;
+    if (spec.role == Role::index && spec.range)
+      throw InputError("{}: {} has both slices and a range; leave one out", spec.where, spec.name);
     throw InputError(
-        "{}: slices is for a tensor with no range that read_slices or write_slices takes as its "
-        "starts, and {} is not one",
+        "{}: slices is for a tensor that read_slices or write_slices takes as its starts, "
+        "and {} is not one",
         spec.where, spec.name);
   }
   return specs;
@@ -129,7 +137,11 @@ std::vector<TensorSpec> Domain::resolved(const Case& test) const {
 std::optional<std::string> Domain::refuse_walks(const Case& test) const {
   if (std::ranges::none_of(graph.nodes, is_slicing)) return std::nullopt;
   for (const TensorSpec& spec : resolved(test)) {
-    if (auto reason = spec.walk ? spec.walk->refuse() : std::nullopt) return reason;
+    if (const auto reason = spec.walk ? spec.walk->refuse() : std::nullopt) {
+      return fmt::format(
+          "{}: for {}, {}; raise the low end of the tensor's size, or set slices.edges", spec.where,
+          spec.name, *reason);
+    }
   }
   return std::nullopt;
 }

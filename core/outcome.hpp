@@ -18,6 +18,7 @@ struct Outcome {
   Outputs outputs;
   std::optional<Defect> defect;
   std::vector<std::string> notes;  ///< What the report must say of how it was run.
+  std::string hint;                ///< A liberty that the run took, which may explain a defect.
 };
 
 /// What a run tells a guided search.

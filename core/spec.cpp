@@ -50,6 +50,9 @@ class Builder {
   void statement(std::string_view text, const std::string& where) {
     where_ = where;
     const size_t equals = text.find('=');
+    if (equals != std::string_view::npos && text.find_last_of("+-*/", equals) + 1 == equals &&
+        equals > 0)
+      throw InputError("write an update in full, as in 'y = y + x', not '{}'", text);
     const Syntax left = parse_expression(text.substr(0, equals));
     if (equals == std::string_view::npos || left.kind != Kind::name) {
       throw InputError("expected a statement such as 'y = softmax(x)', not '{}'", text);

@@ -79,6 +79,7 @@ std::optional<Defect> Examiner::examine(const Case& test, int patience, bool sur
     if (outcome.defect->kind == kinds::kCrash && target_->file().python)
       assessor_.require_valid(test);
     if (coverage && (sure || outcome.defect->kind != kinds::kHang)) record(*coverage, test);
+    if (!outcome.hint.empty()) outcome.defect->hint = outcome.hint;
     return std::move(outcome.defect);
   }
   std::optional<Defect> defect = assessor_.assess(test, outcome.outputs, sure, coverage);
@@ -89,6 +90,7 @@ std::optional<Defect> Examiner::examine(const Case& test, int patience, bool sur
         !target_->file().python && defect->site.line > 0 && defect->site.thread.empty();
     if (is_unstored && defect->hint.empty())
       defect->hint = "no thread stored this element, so the line is only that of a nearby store";
+    if (!outcome.hint.empty()) defect->hint = outcome.hint;
   }
   return defect;
 }

@@ -36,7 +36,9 @@ bool take_turn(Warp& warp, int loops) {
 }  // namespace
 
 Executor::Executor(const Program& program)
-    : machine_{.program = &program, .constants = program.constants},
+    : machine_{.program = &program,
+               .constants = program.constants,
+               .late_stores = LateStores(program)},
       polls_(std::ranges::any_of(program.code, &Instruction::polls)) {}
 
 void Executor::prepare(const Launch& launch) {
@@ -44,6 +46,7 @@ void Executor::prepare(const Launch& launch) {
   machine_.steps = 0;
   machine_.time = 0;
   machine_.schedule = Schedule(launch.schedule);
+  machine_.late_stores.reset(machine_.schedule.holds_stores());
   machine_.memory.reset(*machine_.program, launch);
   for (const auto& [arg, offset, bytes] : machine_.program->parameter_reads) {
     uint64_t value = 0;
@@ -152,11 +155,12 @@ Outcome Executor::run(const Launch& launch, std::span<Observer* const> observers
   try {
     machine_.notify(&Observer::on_launch, machine_);
     run_grid(patience);
+    machine_.late_stores.land_all();
     machine_.notify(&Observer::on_finish, machine_);
   } catch (const Halt& halt) {
-    return {.defect = halt.defect};
+    return {.defect = halt.defect, .hint = machine_.late_stores.hint()};
   }
-  Outcome outcome;
+  Outcome outcome{.hint = machine_.late_stores.hint()};
   for (const Region& region : machine_.memory.regions()) {
     if (!region.buffer || region.buffer->role != Buffer::Role::output) continue;
     const Tensor& given = region.buffer->slice->tensor;

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "ptx/late_stores.hpp"
 #include "ptx/launch.hpp"
 #include "ptx/memory.hpp"
 #include "ptx/observer.hpp"
@@ -25,6 +26,7 @@ struct Machine {
   uint64_t steps = 0;                      ///< Instructions run, counted once for a whole warp.
   uint32_t time = 0;                       ///< Accesses made, counted in the same way.
   Schedule schedule;
+  LateStores late_stores;
 
   template <class... Params, class... Args>
   void notify(void (Observer::*event)(Params...), const Args&... args) const {

@@ -146,6 +146,9 @@ struct Program {
   int64_t local_bytes = 0;
   /// Each instruction that could not be decoded, by name and line. Reaching one stops the launch.
   std::vector<std::string> unsupported;
+
+  /// By pc: whether any instruction reads one of its results.
+  [[nodiscard]] std::vector<bool> results_used() const;
 };
 
 inline constexpr size_t kMaxInstructions = 1 << 20;

@@ -28,7 +28,8 @@ class Schedule {
   };
 
   Schedule() : Schedule(0) {}
-  explicit Schedule(uint64_t seed) : random_(seed), is_plain_(seed == 0) {
+  explicit Schedule(uint64_t seed)
+      : random_(seed), is_plain_(seed == 0), holds_stores_(seed % 2 == 1) {
     if (is_plain_) return;
     reverses_blocks_ = random_.one_in(2);
     has_short_turns_ = random_.one_in(2);
@@ -36,6 +37,9 @@ class Schedule {
   }
 
   [[nodiscard]] bool reverses_blocks() const { return reverses_blocks_; }
+
+  /// See LateStores.
+  [[nodiscard]] bool holds_stores() const { return holds_stores_; }
 
   /// Where a warp's lanes store to one place; otherwise the last does.
   [[nodiscard]] bool first_lane_wins() const { return has_short_turns_; }
@@ -54,6 +58,7 @@ class Schedule {
  private:
   Random random_;
   bool is_plain_;
+  bool holds_stores_;
   bool reverses_blocks_ = false;
   bool has_short_turns_ = false;
   int64_t copy_rounds_ = 0;

@@ -1,4 +1,4 @@
-// Row sums that lack one barrier each. Both are right whenever warps and lanes run in order.
+// Row sums that lack one barrier or fence each. All are right whenever threads run in order.
 
 __device__ float own_sum(const float* row, int cols) {
   float sum = 0;
@@ -26,4 +26,14 @@ __global__ void missing_syncwarp(float* y, const float* x, int cols) {
     if (threadIdx.x < step) partials[threadIdx.x] += partials[threadIdx.x + step];
   }
   if (threadIdx.x == 0) y[blockIdx.x] = partials[0];
+}
+
+// The last block to take a ticket adds up the rows' sums, which may still be on their way.
+__global__ void missing_threadfence(float* y, volatile float* sums, const float* x, int cols) {
+  static __device__ unsigned tickets = 0;
+  sums[blockIdx.x] = own_sum(x + blockIdx.x * cols, cols);
+  if (atomicInc(&tickets, gridDim.x - 1) != gridDim.x - 1) return;
+  float total = 0;
+  for (int row = 0; row < gridDim.x; ++row) total += sums[row];
+  *y = total;
 }

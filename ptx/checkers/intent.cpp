@@ -47,11 +47,7 @@ Intent::Intent(const Program& program)
       peeks(program.code.size()),
       unlocks(program.code.size()),
       stores_total(program.code.size()) {
-  std::vector<bool> is_read(program.rows);
-  for (const Instruction& op : program.code) {
-    for (size_t i = 0; i < op.inputs; ++i) is_read[op.in[i].tag] = true;
-    is_read[op.guard.tag] = true;
-  }
+  const std::vector<bool> is_used = program.results_used();
   const std::vector<bool> totals = find_totals(program);
   std::vector<const Instruction*> locks;
   for (const Instruction& op : program.code) {
@@ -66,9 +62,7 @@ Intent::Intent(const Program& program)
       continue;
     }
     peeks[op.pc] = !op.order.strong && is_peek(program, op);
-    acquires[op.pc] = op.order.strong && op.polls &&
-                      std::any_of(op.out.begin(), op.out.begin() + op.outputs,
-                                  [&](Arg arg) { return is_read[arg.tag]; });
+    acquires[op.pc] = op.order.strong && op.polls && is_used[op.pc];
     any_acquires |= acquires[op.pc];
     if (op.order.swaps && acquires[op.pc]) locks.push_back(&op);
   }

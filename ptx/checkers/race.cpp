@@ -24,6 +24,8 @@ const char* hint_for(const Race& race) {
   if (race.kind == Race::Kind::unproxied)
     return "put fence.proxy.async after the store, and before the barrier that leads to the copy";
   if (race.store.past.block != race.other.past.block) {
+    if (race.store.block_only || race.other.block_only)
+      return "the scope of one of them is its block, as for atomicAdd_block; give it the device's";
     return "blocks run in any order; give each its own elements, use atomics, or pass a flag after "
            "__threadfence()";
   }
@@ -32,7 +34,8 @@ const char* hint_for(const Race& race) {
            "barrier before that start and after that wait";
   }
   return race.store.past.actor == race.other.past.actor
-             ? "lanes need not run in step; put __syncwarp() between the two"
+             ? "lanes need not run in step; put __syncwarp() between the two, or __syncthreads() "
+               "if other warps share these bytes too"
              : "put __syncthreads(), or in Triton tl.debug_barrier(), between the two";
 }
 

@@ -118,9 +118,12 @@ void for_each_access(const Instruction& op, Warp& warp, Mask mask, Access::Kind 
     }
     access.outside = access.lanes;
     if (access.region) resolve(access);
+    LateStores& late = warp.machine->late_stores;
+    if (late.is_on()) late.before(access);
     ++warp.machine->time;
     warp.machine->notify(&Observer::on_access, access);
     if (access.region) move(access, arena_of(*access.region, warp));
+    if (late.is_on()) late.after();
   }
 }
 

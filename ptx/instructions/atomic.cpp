@@ -63,12 +63,19 @@ void atomic(const Instruction& op, Warp& warp, Mask mask) {
   Registers& regs = warp.regs;
   const int bytes = op.type.bytes();
   const auto move = [&](const Access& access, Arena& arena) {
+    LateStores& late = warp.machine->late_stores;
+    const bool lags = late.takes(access);
     for_each_lane(access.lanes, [&](int lane) {
-      const Loaded old = load_bytes(access, arena, lane, 0, bytes);
       const auto input = [&](size_t i) {
         return regs.get(op.in[i], lane) & low_bits(op.type.bits);
       };
-      Loaded next{combine(op, access.region->space, old.value, input(1), input(op.inputs - 1))};
+      const auto change = [&op, space = access.region->space, a = input(1),
+                           b = input(op.inputs - 1)](uint64_t old) {
+        return combine(op, space, old, a, b);
+      };
+      if (lags) return late.hold(access, lane, change);
+      const Loaded old = load_bytes(access, arena, lane, 0, bytes);
+      Loaded next{change(old.value)};
       if (old.undefined != 0 && static_cast<Op>(op.variant) != Op::exchange) {
         next = {next.value, ~uint64_t{0}, old.origin};
       }
@@ -112,8 +119,9 @@ void decode_atomic(Decoder& d) {
   op.order = order;
 }
 
-// Every store is seen at once, so a fence has nothing to do but to be known.
 void fence(const Instruction& op, Warp& warp, Mask mask) {
+  if (static_cast<Fence>(op.variant) == Fence::gpu)
+    warp.machine->late_stores.land_all_of(*warp.block);
   warp.machine->notify(&Observer::on_fence, warp, mask, static_cast<Fence>(op.variant));
 }
 

@@ -44,6 +44,11 @@ void store(const Instruction& op, Warp& warp, Mask mask) {
   constexpr int kSize = sizeof(T);
   const Registers& regs = warp.regs;
   const auto move = [&](const Access& access, Arena& arena) {
+    if (LateStores& late = warp.machine->late_stores; late.takes(access)) {
+      return for_each_lane(access.lanes, [&](int lane) {
+        late.hold(access, lane, [value = regs.get(op.in[1], lane)](uint64_t) { return value; });
+      });
+    }
     for (int i = 1; i < op.inputs; ++i) {
       const int skip = (i - 1) * kSize;
       const Mask plain = access.inside & ~regs.undefined(op.in[i]) & ~access.tainted();

@@ -173,7 +173,8 @@ Instruction& emit_on(Decoder& d, Handler run, const std::vector<Arg>& results,
   op.flow = Flow::effect;
   op.space = Space::shared;
   op.offset = address.offset;
-  op.order.strong = run != set_up;
+  // cuda::pipeline's destructor invalidates after one lane has left for its whole warp.
+  op.order.strong = run != set_up || inputs.size() == 1;
   return op;
 }
 

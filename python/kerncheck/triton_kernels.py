@@ -115,6 +115,8 @@ def _compile(kernel: Any, head: Head) -> Head:
         while isinstance(cause, triton.CompilationError) and cause.__cause__:
             cause = cause.__cause__
         said = str(error) if cause is error else f"{error}\n{type(cause).__name__}: {cause}"
+        if not isinstance(error, triton.CompilationError):
+            said += "; it gives no line, so check the dtypes of the tensors and arguments"
         raise Refusal(f"Triton cannot compile it: {said.strip()[-3000:]}") from error
     facts = compiled.metadata
     if getattr(facts, "global_scratch_size", 0) or getattr(facts, "num_ctas", 1) != 1:

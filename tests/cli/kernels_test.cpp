@@ -40,6 +40,7 @@ const std::map<std::string, std::string> kPipelineFaults{
      "race: the store at unsynchronised.cu:12 and the load at unsynchronised.cu:16"},
     {"missing_syncwarp",
      "race: the store at unsynchronised.cu:26 and the load at unsynchronised.cu:26"},
+    {"missing_threadfence", "did not yet see another block's write at unsynchronised.cu:34"},
     {"never_drains", "runs=2"},
     {"never_flushes_last", "no thread stored this element"},
     {"overwrites_store",
@@ -104,6 +105,16 @@ TEST_F(Cli, TheCaseThatPartsTheTwoTrackersPassesOnWholeSlices) {
   EXPECT_THAT(
       run({"repro", finding_file(), "--target", source_path("kernels/pipeline_slices.toml")}),
       Exits(0, "PASS"));
+}
+
+TEST_F(Cli, AMistakeInATableOfStartsIsNamed) {
+  const std::string good = replaced(read(source_path("kernels/pipeline_slices.toml")),
+                                    "pipeline.cu", source_path("kernels/pipeline.cu"));
+  for (const auto& [key, says] : {std::pair("sorted = true", "cannot be sorted or unique"),
+                                  {"range = [0, 1]", "y_at has both slices and a range"}}) {
+    write("k.toml", replaced(good, "slices = {", std::string(key) + ", slices = {"));
+    EXPECT_THAT(fuzz("k.toml", 10), Exits(2, says));
+  }
 }
 
 std::vector<std::string> correct_targets() {

@@ -29,7 +29,9 @@ import triton.language as tl
 def helper(v):
     return v + v
 
-@triton.autotune([triton.Config({"BLOCK": 32}), triton.Config({"BLOCK": 256})], key=["n"])
+@triton.autotune(
+    [triton.Config({"BLOCK": 32}), triton.Config({"BLOCK": 256}, num_warps=2)], key=["n"]
+)
 @triton.jit
 def add(a, b, total, n, NEGATE: tl.constexpr, BLOCK: tl.constexpr):
     at = tl.program_id(axis=0) * BLOCK + tl.arange(0, BLOCK)
@@ -75,6 +77,7 @@ def test_a_triton_draft_needs_only_its_spec(cli):
     )
     draft = finish(cli, "add.toml", "total = TODO(a, b)", "total = a + b")
     assert draft["dims"]["BLOCK"] == {"one_of": [32, 256]}
+    assert draft["dims"]["num_warps"] == {"one_of": [2]}
 
 
 def test_nothing_is_overwritten_and_mistakes_are_named(cli):

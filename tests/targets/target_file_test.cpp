@@ -10,6 +10,7 @@ TEST_F(OwnKernel, AMistakeInTheTargetFileExitsTwoAndNamesItsCause) {
       {"dtype", "dtyp", "k.toml:5: unknown key 'dtyp' in tensors.x"},
       {"f32", "f33", "k.toml:5: tensors.x.dtype: unknown dtype 'f33'"},
       {"f32", "f16", "x is declared f16, but the kernel takes f32*"},
+      {"y = 2", "y += 2", "k.toml:1: write an update in full"},
       {"2 * x", "twice(x)", "k.toml:1: unknown op 'twice'"},
       {"\"y = 2 * x\"", "\"\"\"\nt = x\ny = 2 * u\n\"\"\"", "k.toml:3: unknown name 'u'"},
       {"[dims]", "contract = 'strict'\n[dims]", "k.toml:2: unknown contract 'strict'"},

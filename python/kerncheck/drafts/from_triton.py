@@ -7,6 +7,7 @@ from .signature import Parameter, Signature
 
 _REAL = re.compile(r"eps|alpha|beta|scale|softcap|^lr$|temperature|^p$|offset$", re.IGNORECASE)
 _FLAG = re.compile(r"^(has|use|is|store|return|with|apply|do|even)_|causal", re.IGNORECASE)
+_LAUNCH_OPTIONS = {"num_warps": ["4", "8"], "num_stages": ["2", "4"]}
 
 
 def signatures(text: str) -> list[Signature]:
@@ -58,9 +59,9 @@ def _pointers(function: ast.FunctionDef, names: list[str]) -> dict[str, bool]:
 
 
 def _tuned(function: ast.FunctionDef, name: str) -> list[str]:
-    """The numbers that its decorators' configurations give a constexpr."""
+    """The numbers that its decorators' configurations give a constexpr or a launch option."""
     marks = " ".join(map(ast.unparse, function.decorator_list))
-    return sorted(set(re.findall(rf"'{name}': (\d+)\b", marks)), key=int)
+    return sorted(set(re.findall(rf"\b{name}(?:': |=)(\d+)\b", marks)), key=int)
 
 
 def _signature(function: ast.FunctionDef) -> Signature:
@@ -83,6 +84,11 @@ def _signature(function: ast.FunctionDef) -> Signature:
         elif "constexpr" in note:
             found.kind = "option"
         parameters.append(found)
+    for name, usual in _LAUNCH_OPTIONS.items():
+        choices = _tuned(function, name)
+        if name in notes or choices:
+            parameters = [p for p in parameters if p.name != name]
+            parameters.append(Parameter(name, "option", choices=choices or usual))
     axes = [
         ast.unparse(_first_argument(part) or part)
         for part in ast.walk(function)
