@@ -28,6 +28,8 @@ DIMS = {
     "n": {"one_of": [4, 33, 300]},
     "t": {"one_of": [2, 19, 70]},
     "d": {"one_of": [8, 32]},
+    # At other lengths, PyTorch's int8 product overruns its rows or crashes; see docs/results.md.
+    "k": {"one_of": [16, 48]},
 }
 
 Shapes = dict[str, tuple[int | str, ...]]
@@ -170,7 +172,7 @@ OPS: dict[str, Op] = {
     ),
     "qmatmul": Op(
         "qmatmul(x, w, b_scale=s)",
-        {"x": ("m", "d"), "w": ("d", "n"), "s": ("n",)},
+        {"x": ("m", "k"), "w": ("k", "n"), "s": ("n",)},
         lambda x, w, s: torch._weight_int8pack_mm(x.clone(), w.T.contiguous(), s),
         None,
         {"w": "i8"},

@@ -124,5 +124,12 @@ TEST(BulkCopies, ThroughTensorMapsAreRefusedByName) {
       testing::ThrowsMessage<Unsupported>(testing::HasSubstr("cp.async.bulk.tensor")));
 }
 
+TEST(Mbarrier, MayNotBeUsedOnceItIsInvalid) {
+  const std::string arrive = "mbarrier.arrive.shared.b64 %d0, [bar];";
+  const std::string end = "mbarrier.inval.shared.b64 [bar];";
+  EXPECT_EQ(copy_verdict("mov.u32 %r0, 0;" + kInit + arrive + end), "clean");
+  EXPECT_EQ(copy_verdict("mov.u32 %r0, 0;" + kInit + end + arrive), "uninitialized-read");
+}
+
 }  // namespace
 }  // namespace kerncheck

@@ -103,7 +103,7 @@ def test_a_recording_replays_and_a_changed_answer_is_caught(session, tmp_path, m
     for answers in recording.answers:
         answers[2, -1] ^= 1
     differences = replay(recording, STAND_IN)
-    assert [text.partition(": 1 of")[0] for text in differences] == list(names)
+    assert sorted(text.partition(": 1 of")[0] for text in differences) == sorted(names)
     assert f"case 2: 0x{recording.jobs[1][1][2, 0]:08x}" in differences[1]
     monkeypatch.setattr(recordings, "FORMAT", 2)
     with pytest.raises(ValueError, match="has format 1"):

@@ -10,6 +10,8 @@ UNCHECKED = {
         "control flow, which gives no value": "bra brx call ret exit",
         "it ends the kernel with a fault": "trap brkpt",
         "it only orders or delays": "membar fence nanosleep griddepcontrol",
+        "it only moves registers between warps": "setmaxnreg",
+        "the ISA does not say which lane wins": "elect",
         "a hint to the caches": "prefetch prefetchu createpolicy",
     }.items()
     for opcode in opcodes.split()
