@@ -18,13 +18,13 @@ const std::string kLoad = "ld.shared.u32 %r0, [%r2];";
 const std::string kZero = "st.shared.u32 [%r1], 99; bar.sync 0;";
 
 TEST(Races, WarpsNeedABlockBarrier) {
-  EXPECT_EQ(verdict_on_every_schedule(places(32) + kZero + kStore + "bar.sync 0;" + kLoad, 64),
-            "clean");
+  const auto with = [](const std::string& first, const char* between, const std::string& second) {
+    return verdict_on_every_schedule(places(32) + kZero + first + between + second, 64);
+  };
+  EXPECT_EQ(with(kStore, "bar.sync 0;", kLoad), "clean");
   for (const char* weaker : {"", "bar.warp.sync -1;", "membar.gl;"}) {
-    EXPECT_EQ(verdict_on_every_schedule(places(32) + kZero + kStore + weaker + kLoad, 64), "race")
-        << weaker;
-    EXPECT_EQ(verdict_on_every_schedule(places(32) + kZero + kLoad + weaker + kStore, 64), "race")
-        << weaker;
+    EXPECT_EQ(with(kStore, weaker, kLoad), "race") << weaker;
+    EXPECT_EQ(with(kLoad, weaker, kStore), "race") << weaker;
   }
 }
 
