@@ -77,7 +77,9 @@ void move_fragment(const Instruction& op, Warp& warp, Mask mask) {
   // The first two rows show whether all of them are aligned.
   Reach row_starts = reach;
   row_starts.addresses[1] += uint64_t{strides[1]} * bytes;
-  row_starts.alignment = Parcel::kBytes;
+  // The narrowest int8 fragments take less than 16 bytes in a lane, and need only as much.
+  row_starts.alignment =
+      std::min(Parcel::kBytes, static_cast<int>(fragment.positions.size()) * bytes);
   for_each_access(op, warp, mask & 3, Access::Kind::load, row_starts,
                   [](const Access&, const Arena&) {});
   warp.machine->notify(&Observer::on_collective, op, warp, mask);
