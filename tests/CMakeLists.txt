@@ -44,7 +44,8 @@ if(NOT KERNCHECK_PYTHON)
 endif()
 foreach(file IN LISTS python_tests)
   cmake_path(GET file STEM name)
-  add_test(NAME Python.${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${file}
+  add_test(NAME Python.${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider
+                                       -m "not nightly" ${file}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(Python.${name} PROPERTIES COST 100
                        ENVIRONMENT "KERNCHECK_BINARY=$<TARGET_FILE:kerncheck>;OMP_NUM_THREADS=1")

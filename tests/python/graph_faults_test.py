@@ -22,8 +22,16 @@ def faulty_torch(cli, monkeypatch):
 @pytest.mark.parametrize(
     "code, signature",
     [
-        ("torch.Tensor.roll = lambda *_: os.kill(os.getpid(), 11)", "crash:roll"),
-        ("torch.Tensor.roll = lambda x, *_: x[None]", "wrong-shape:roll"),
+        pytest.param(
+            "torch.Tensor.roll = lambda *_: os.kill(os.getpid(), 11)",
+            "crash:roll",
+            marks=pytest.mark.nightly,
+        ),
+        pytest.param(
+            "torch.Tensor.roll = lambda x, *_: x[None]",
+            "wrong-shape:roll",
+            marks=pytest.mark.nightly,
+        ),
         (
             "torch.Tensor.roll = lambda x, *a: "
             "torch.roll(x.as_strided(x.shape, x.stride(), 0), *a)",

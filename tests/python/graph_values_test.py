@@ -26,7 +26,7 @@ def test_onnxruntime_1_24_2_changes_a_dtype_across_reshape(cli):
             2500,
             {"cos", "sin", "gelu", "sum", "quantize", "fake_quantize", "transpose+matmul"},
         ),
-        ("torch-compile", 70, set()),
+        pytest.param("torch-compile", 70, set(), marks=pytest.mark.nightly),
     ],
 )
 def test_a_framework_shows_only_its_known_bugs(cli, target, runs, bugs):

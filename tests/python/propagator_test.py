@@ -42,7 +42,10 @@ def test_the_manual_shows_the_example():
     assert (EXAMPLE / "propagator.py").read_text() in (ROOT / "docs/graphs.md").read_text()
 
 
-@pytest.mark.parametrize("op", MOVES)
+@pytest.mark.parametrize(
+    "op",
+    [pytest.param(op, marks=[pytest.mark.nightly] if i % 4 else []) for i, op in enumerate(MOVES)],
+)
 def test_an_op_missing_from_the_list_is_found(cli, op):
     edited(cli, f"MOVES.remove({op!r})")
     [finding] = cli.search(1, "t.toml", 3000, "--fail-fast")["findings"]
@@ -80,7 +83,9 @@ def test_an_untrue_tag_is_found(cli, code, signatures):
     assert all(len(found[f"tag-untrue:{name}"]["ops"]) <= 3 for name in signatures)
 
 
-@pytest.mark.parametrize("arrays, op", [("jax", "rev"), ("torch", "flip")])
+@pytest.mark.parametrize(
+    "arrays, op", [("jax", "rev"), pytest.param("torch", "flip", marks=pytest.mark.nightly)]
+)
 def test_a_framework_s_primitives_can_be_the_ops(cli, arrays, op):
     edited(cli, f"MOVES = {set(PRIMITIVES[arrays].split()) - {op}}", f'arrays = "{arrays}"')
     found = cli.search(1, "t.toml", 500)

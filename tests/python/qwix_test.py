@@ -1,3 +1,4 @@
+import pytest
 from conftest import release
 
 
@@ -11,6 +12,7 @@ def test_0_1_5_loses_tags_through_split_and_gather(cli):
     assert (script(), script(release("qwix-0.1.8"))) == (1, 0)
 
 
+@pytest.mark.nightly
 def test_0_1_8_loses_them_through_tile_and_keeps_an_untrue_range(cli):
     python = release("qwix-0.1.8")
     found = cli.search(1, "qwix", 400, "--python", python)
