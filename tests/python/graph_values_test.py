@@ -19,7 +19,7 @@ def test_onnxruntime_1_24_2_changes_a_dtype_across_reshape(cli):
 @pytest.mark.parametrize(
     "target, runs, bugs",
     [
-        ("jax", 400, {"log1p", "layernorm"}),
+        pytest.param("jax", 400, {"log1p", "layernorm"}, marks=pytest.mark.nightly),
         ("torch", 1500, {"fake_quantize", "layernorm", "fmod", "remainder"}),
         (
             "onnxruntime",
