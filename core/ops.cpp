@@ -70,8 +70,8 @@ const std::vector<OpDef>& all_ops() {
 }
 
 const OpDef& find_op(std::string_view name) {
-  const auto op = std::ranges::find(all_ops(), name, &OpDef::name);
   if (name == "TODO") throw InputError("replace TODO(...) by what the kernel computes");
+  const auto op = std::ranges::find(all_ops(), name, &OpDef::name);
   if (op == all_ops().end()) {
     throw InputError("unknown op '{}'; the ops are {}", name, join(all_ops(), ", ", &OpDef::name));
   }

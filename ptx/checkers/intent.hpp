@@ -15,8 +15,7 @@ struct Intent {
   /// By pc: a plain store to where an earlier swap has taken a lock.
   std::vector<bool> unlocks;
   /// By pc: a store of what a butterfly has reduced. Every lane may make it, each with a rounding
-  /// of
-  /// its own where a product was fused into the first addition, and any of them will do.
+  /// of its own where a product was fused into the first addition, and any of them will do.
   std::vector<bool> stores_total;
   bool any_acquires = false;
 
