@@ -154,7 +154,10 @@ void save_finding(const Finding& finding, const std::filesystem::path& path) {
 }
 
 Finding load_finding(const std::filesystem::path& path) {
-  const std::string text = read_file(path, kMaxFindingMib);
+  return parse_finding(read_file(path, kMaxFindingMib), path);
+}
+
+Finding parse_finding(std::string_view text, const std::filesystem::path& path) {
   const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
     if (depth > 16) throw InputError("it nests more than 16 levels deep");
     return true;

@@ -16,6 +16,8 @@ inline constexpr uintmax_t kMaxFindingMib = 512;
 void save_finding(const Finding& finding, const std::filesystem::path& path);
 /// Throws InputError, naming the file and the cause, for anything but a whole finding.
 Finding load_finding(const std::filesystem::path& path);
+/// The same, for text that stands for a file at `path`.
+Finding parse_finding(std::string_view text, const std::filesystem::path& path);
 
 /// For passing a Case, Outcome, Finding or Coverage between processes of one build.
 template <class T>

@@ -12,6 +12,8 @@ target_link_libraries(fake_cuda PRIVATE kerncheck_ptx)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake_cuda)
 
+add_subdirectory(parsers)
+
 # kerncheck_tests_in(NAME LABEL FOLDER...)
 function(kerncheck_tests_in name label)
   list(TRANSFORM ARGN APPEND /*_test.cpp)
