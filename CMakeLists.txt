@@ -11,20 +11,15 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
 # The executor and the oracle depend on each operation rounding once, as written.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                     -fno-math-errno -fno-semantic-interposition)
 
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(rapidcheck REQUIRED)
-find_package(CLI11 REQUIRED)
-pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET mpfr)
-pkg_check_modules(FFI REQUIRED IMPORTED_TARGET libffi)
-pkg_check_modules(TOML REQUIRED IMPORTED_TARGET tomlplusplus)
-find_library(LIBFUZZER clang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR} REQUIRED
-             HINTS /usr/lib/llvm-19/lib/clang/19/lib/linux)
+include(cmake/dependencies.cmake)
 
 # With CMAKE_UNITY_BUILD, the sources of a folder are compiled as one, so that its headers are read
 # and its templates made once. No two files of a folder may therefore give one name to two things.
@@ -55,9 +50,7 @@ kerncheck_library(targets kerncheck_ptx PkgConfig::TOML PkgConfig::FFI ${CMAKE_D
 kerncheck_library(fuzz kerncheck_generators kerncheck_oracle kerncheck_targets rapidcheck
                   ${LIBFUZZER})
 kerncheck_library(reports kerncheck_core)
-foreach(library kerncheck_targets kerncheck_fuzz)
-  target_compile_definitions(${library} PRIVATE KERNCHECK_DATA_DIR="${PROJECT_SOURCE_DIR}")
-endforeach()
+kerncheck_library(runs kerncheck_fuzz kerncheck_reports)
 # The Python module must link without the engines, whose libraries are not position-independent.
 set_source_files_properties(fuzz/campaign.cpp fuzz/libfuzzer_engine.cpp fuzz/rapidcheck_engine.cpp
                             fuzz/replay.cpp PROPERTIES UNITY_GROUP engines)
@@ -69,12 +62,25 @@ target_compile_options(kerncheck_ptx PRIVATE -fno-trapping-math -fno-strict-alia
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(kerncheck ${cli_sources})
-target_link_libraries(kerncheck PRIVATE kerncheck_fuzz kerncheck_reports CLI11::CLI11)
+target_link_libraries(kerncheck PRIVATE kerncheck_runs CLI11::CLI11)
 kerncheck_unite(kerncheck)
+
+add_library(kerncheck_api SHARED api/kerncheck.cpp)
+target_link_libraries(kerncheck_api PRIVATE kerncheck_fuzz kerncheck_reports)
+target_link_options(kerncheck_api PRIVATE LINKER:--exclude-libs,ALL)
+target_compile_features(kerncheck_api INTERFACE cxx_std_17)
+set_target_properties(kerncheck_api PROPERTIES OUTPUT_NAME kerncheck EXPORT_NAME kerncheck SOVERSION 0
+                      CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# A build finds its data where an installed copy would.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/kerncheck)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/kernels ${PROJECT_BINARY_DIR}/share/kerncheck/kernels SYMBOLIC)
 
 if(KERNCHECK_PYTHON)
   add_subdirectory(python)
 endif()
+
+include(cmake/install.cmake)
 
 if(KERNCHECK_TESTS)
   enable_testing()

@@ -13,7 +13,14 @@ struct Options {
   std::string finding;
   std::string emit;
   std::string out;
-  std::string corpus;
+  std::vector<std::string> corpora;
+  std::string baseline, reason;
+  bool updates_baseline = false;
+  bool resumes = false;
+  bool has_seed = false;
+  std::optional<int64_t> jobs;
+  std::string scheduler;
+  std::vector<std::string> forwarded;  ///< The arguments that each of the job's shards gets.
   std::string topic;
   std::string kernel;
   Setup setup;
@@ -29,6 +36,7 @@ int fuzz(const Options& options);
 int conform(const Options& options);
 int repro(const Options& options);
 int reduce(const Options& options);
+int report(const Options& options);
 int verify(const Options& options);
 int judge(const Options& options);
 int sweep(const Options& options);

@@ -2,22 +2,12 @@
 
 namespace kerncheck::cli {
 
+static constexpr double kDefaultSeconds = 10;
+
 int fuzz(const Options& options) {
-  const std::optional<GraphSubject> subject = find_graph_subject(options.targets[0]);
-  Run run(options.out, options.plan.seed);
-  if (subject) {
-    run.target(*subject, options.setup, [&](GraphExaminer& examiner) {
-      TargetResult result = search_graphs(examiner, options.plan, run.listener());
-      if (options.plan.engine != Plan{}.engine)
-        result.notes.emplace_back("--engine is for kernels; graphs have a search of their own");
-      return result;
-    });
-  } else {
-    run.target(options.targets[0], options.setup, [&](Examiner& examiner) {
-      return run_campaign(examiner, options.plan, run.listener());
-    });
-  }
-  return run.finish();
+  Options own = options;
+  if (!own.plan.runs && !own.plan.seconds) own.plan.seconds = kDefaultSeconds;
+  return search(std::move(own));
 }
 
 }  // namespace kerncheck::cli

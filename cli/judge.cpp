@@ -5,7 +5,7 @@ namespace kerncheck::cli {
 
 int judge(const Options& options) {
   const TargetFile file = read_target_file(options.targets[0]);
-  Run run(options.out, std::nullopt);
+  Run run(options, std::nullopt);
   run.judged(file.name, [&] {
     return judge_recording(file, options.setup, [&](const Domain& domain) {
       return read_recording(domain, options.tensors, *options.setup.interpreter);

@@ -1,9 +1,10 @@
 #include "cli/commands.hpp"
 #include "core/text.hpp"
-#include "fuzz/replay.hpp"
 #include "generators/discrete.hpp"
 #include "generators/regimes.hpp"
 #include "generators/walks.hpp"
+#include "reports/fields.hpp"
+#include "runs/saved.hpp"
 #include "targets/graph_subject.hpp"
 
 namespace kerncheck::cli {
@@ -14,7 +15,7 @@ int list(const Options& options) {
     if (options.topic.empty() || options.topic == topic)
       fmt::print("{}:\n  {}\n", title.empty() ? topic : title, join(items, "\n  ", line));
   };
-  section("targets", bundled_targets(), [](const auto& path) { return proximate(path).string(); });
+  section("targets", bundled_targets(), [](const auto& path) { return nearby(path); });
   section(
       "targets", built_in_targets(),
       [](const BuiltIn& target) { return fmt::format("{:<18}{}", target.name, target.tests); },

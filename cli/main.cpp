@@ -1,11 +1,8 @@
 #include <fmt/core.h>
 
-#include <CLI/CLI.hpp>
-#include <charconv>
-#include <cmath>
 #include <random>
 
-#include "cli/commands.hpp"
+#include "cli/flags.hpp"
 #include "core/error.hpp"
 #include "reports/terminal.hpp"
 
@@ -14,77 +11,6 @@ namespace {
 
 constexpr int kBadInput = 2;
 constexpr int kInconclusive = 3;
-constexpr double kDefaultSeconds = 10;
-
-template <class T>
-void add_choice(CLI::App* command, const char* flag, T& into,
-                const std::vector<std::pair<std::string, T>>& choices, const char* help) {
-  std::vector<std::string> names;
-  names.reserve(choices.size());
-  for (const auto& choice : choices) names.push_back(choice.first);
-  const auto take = [&into, choices](const std::string& name) {
-    into = std::ranges::find(choices, name, &std::pair<std::string, T>::first)->second;
-  };
-  command->add_option_function<std::string>(flag, take, help)->check(CLI::IsMember(names));
-}
-
-// CLI11 would read 010 as octal, and wrap -1 around.
-template <class T, class Into>
-void add_number(CLI::App* command, const char* flag, Into& into, const char* help) {
-  const auto take = [&into, flag](const std::string& text) {
-    T value{};
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc{} || *end != '\0' || text[0] == '-' ||
-        !std::isfinite(static_cast<double>(value))) {
-      throw InputError("{} takes a {}number, zero or more, not '{}'", flag,
-                       std::is_integral_v<T> ? "whole " : "", text);
-    }
-    into = value;
-  };
-  command->add_option_function<std::string>(flag, take, help)->type_name("N");
-}
-
-// "512M" or "2GB", in powers of 1024. A bare number is MiB.
-double parse_memory(const std::string& text) {
-  double amount = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), amount);
-  const std::string unit = CLI::detail::to_lower(CLI::detail::trim_copy(end));
-  const size_t power = unit.empty() ? 1 : std::string_view("kmgt").find(unit[0]);
-  const std::string rest = unit.substr(unit.empty() ? 0 : 1);
-  if (error == std::errc{} && power != std::string::npos &&
-      (rest.empty() || rest == "b" || rest == "ib")) {
-    if (const double bytes = std::ldexp(amount, 10 * static_cast<int>(power + 1)); bytes >= 0x1p20)
-      return bytes;
-  }
-  throw InputError("--memory takes a size of 1M or more, such as 512M or 2G, not '{}'", text);
-}
-
-void add_setup(CLI::App* command, Options& options, const char* out_help) {
-  command->add_option("--out", options.out, out_help)->type_name("DIR");
-  add_choice(
-      command, "--device", options.setup.device,
-      {{"auto", DeviceChoice::automatic}, {"cpu", DeviceChoice::cpu}, {"gpu", DeviceChoice::gpu}},
-      "Where the kernel runs; auto takes a GPU if there is one");
-  command->add_option("--contract", options.setup.contract, "Replaces the target file's contract")
-      ->type_name("NAME");
-  add_choice(command, "--oracle", options.setup.mpfr_only, {{"auto", false}, {"mpfr", true}},
-             "mpfr judges every case without the float64 fast path");
-  command
-      ->add_option_function<std::string>(
-          "--memory",
-          [&options](const std::string& text) { options.setup.memory = parse_memory(text); },
-          "What the oracle may use beside the tensors, such as 256M (default: 1G)")
-      ->type_name("SIZE");
-  command
-      ->add_option_function<std::string>(
-          "--python",
-          [&options](const std::string& path) {
-            options.setup.interpreter = std::make_shared<python::Interpreter>(path);
-            options.setup.python = path;
-          },
-          "The interpreter for Python functions and frameworks; it needs numpy and ml_dtypes")
-      ->type_name("PATH");
-}
 
 void add_verify(CLI::App* command, Options& options) {
   python::Pair& pair = options.pair;
@@ -134,7 +60,7 @@ int run(int argc, char** argv) {
   const auto command = [&](const char* name, int (*function)(const Options&), const char* help) {
     return app.add_subcommand(name, help)->callback([&chosen, function] { chosen = function; });
   };
-  const char* const default_out = "Receives report.json and findings/ (default: out)";
+  const char* const default_out = "Receives the reports and findings/ (default: out)";
 
   CLI::App* search =
       command("fuzz", fuzz, "Search until the budget ends; shrink and save each finding");
@@ -151,13 +77,27 @@ int run(int argc, char** argv) {
   add_choice(search, "--engine", options.plan.engine,
              {{"libfuzzer", Engine::libfuzzer}, {"rapidcheck", Engine::rapidcheck}},
              "libfuzzer, the default, is guided by the kernel's coverage");
+  search
+      ->add_option("--corpus", options.corpora,
+                   "Runs the cases kept there first, and keeps new ones; further folders are "
+                   "merged into the first")
+      ->allow_extra_args(false)
+      ->type_name("DIR");
+  add_long_run(search, options);
   add_setup(search, options, default_out);
 
   CLI::App* suite = command("conform", conform, "Run the fixed suite and the saved cases");
   suite->add_option("targets", options.targets,
                     "Target files or built-in targets (default: the bundled kernels)");
-  suite->add_option("--corpus", options.corpus, "A folder of saved findings to run first")
+  suite->add_option("--corpus", options.corpora, "A folder of saved cases to run first")
+      ->allow_extra_args(false)
       ->check(CLI::ExistingDirectory);
+  suite
+      ->add_option("--cases", options.plan.only,
+                   "Only these, as in 'add/f16/*'; a name is op/dtype/layout/start/regime")
+      ->allow_extra_args(false)
+      ->type_name("PATTERN");
+  add_long_run(suite, options);
   add_setup(suite, options, default_out);
 
   for (CLI::App* replay :
@@ -167,7 +107,7 @@ int run(int argc, char** argv) {
     replay->add_option("--target", options.targets, "Another target to try it on")
         ->expected(1)
         ->allow_extra_args(false);
-    add_setup(replay, options, "Receives report.json and findings/");
+    add_setup(replay, options, "Receives the reports and findings/");
   }
 
   app.get_subcommand("repro")
@@ -197,6 +137,14 @@ int run(int argc, char** argv) {
   every->add_flag("--bits", options.unary.as_bits, "An f16 is passed as uint16_t, not _Float16");
   add_setup(every, options, default_out);
 
+  CLI::App* merged = command("report", report, "Merge runs and shards into one report");
+  merged->add_option("folders", options.targets, "Those that --out named, or a folder above them")
+      ->required();
+  merged->add_option("--out", options.out, default_out)->type_name("DIR");
+
+  for (CLI::App* judging : {search, suite, app.get_subcommand("repro"), pair, saved, every, merged})
+    add_baseline(judging, options);
+
   CLI::App* draft = command("init", init, "Draft a target file from a kernel's signature");
   draft->add_option("file", options.targets, "A CUDA source, or a .py file with Triton kernels")
       ->required()
@@ -218,7 +166,8 @@ int run(int argc, char** argv) {
     throw InputError("{}; see --help", error.what());
   }
   if (!chosen) throw InputError("name a command\n\n{}", app.help());
-  if (!options.plan.runs && !options.plan.seconds) options.plan.seconds = kDefaultSeconds;
+  options.has_seed = search->count("--seed") > 0;
+  options.forwarded = arguments_for_shards(*app.get_subcommands()[0]);
   if (options.out.empty() && chosen != repro && chosen != reduce && chosen != init)
     options.out = "out";
   return chosen(options);

@@ -4,8 +4,8 @@
 namespace kerncheck::cli {
 
 int reduce(const Options& options) {
-  Run run(options.out, std::nullopt);
-  const std::optional<Finding> smaller = run.replay(load_finding(options.finding), options, true);
+  Run run(options, std::nullopt);
+  const std::optional<Finding> smaller = replay(run, load_finding(options.finding), options, true);
   if (smaller && options.out.empty()) save_finding(*smaller, options.finding);
   return run.finish();
 }

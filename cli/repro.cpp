@@ -34,9 +34,9 @@ int repro(const Options& options) {
   // The saved script needs no framework here, and stands unless the replay has a newer one.
   std::string text = saved.script;
   if (emits && !text.empty()) write_file(options.emit, text);
-  Run run(options.out, std::nullopt);
+  Run run(options, std::nullopt);
   const std::optional<Finding> now =
-      run.replay(saved, options, false, [&](Examiner& examiner, const TargetResult& result) {
+      replay(run, saved, options, false, [&](Examiner& examiner, const TargetResult& result) {
         if (emits && result.doubts.empty()) {
           text = standalone_program(examiner, result.findings.empty() ? saved : result.findings[0],
                                     options.emit);

@@ -6,12 +6,13 @@
 #include <cstdlib>
 #include <utility>
 
-#include "core/codec.hpp"
+#include <algorithm>
 #include "core/error.hpp"
 #include "core/files.hpp"
-#include "fuzz/replay.hpp"
 #include "reports/json_report.hpp"
 #include "reports/terminal.hpp"
+#include "runs/merge.hpp"
+#include "runs/quoting.hpp"
 
 namespace kerncheck::cli {
 namespace {
@@ -34,14 +35,67 @@ std::string program() {
 
 }  // namespace
 
-Run::Run(std::filesystem::path out, std::optional<uint64_t> seed)
-    : out_(std::move(out)), result_{seed} {
+Run::Run(const Options& options, std::optional<uint64_t> seed) : options_(options), result_{seed} {
+  if (!options.baseline.empty()) baseline_ = Baseline(options.baseline, options.updates_baseline);
+  if (!options.out.empty()) out_.emplace(options.out);
   if (seed) say(fmt::format("seed {}\n", *seed));
+}
+
+std::function<bool(const Finding&)> Run::knowing(const std::string& contract) const {
+  return [this, contract](Finding finding) {
+    finding.filing.anchors = anchors_of(finding);
+    return baseline_.knows(finding, contract);
+  };
+}
+
+TargetResult Run::pending(const std::string& name) const {
+  TargetResult result{.name = name, .is_unfinished = true};
+  if (result_.seed) result.parts = {{*result_.seed, options_.plan.shard}};
+  return result;
+}
+
+void Run::expect(const std::vector<std::string>& names) {
+  for (const std::string& name : names) result_.targets.push_back(pending(name));
+}
+
+void Run::file_findings(TargetResult& result) const {
+  const std::string python =
+      options_.setup.python.empty() ? "" : " --python " + shell_word(options_.setup.python);
+  for (Finding& finding : result.findings) {
+    if (finding.filing.anchors.empty()) finding.filing.anchors = anchors_of(finding);
+    if (result.device.name == "none") continue;  // No kernel gave its outputs.
+    // A merge keeps the interpreter that each finding was made with.
+    const size_t own = finding.filing.rerun.find(".json --python ");
+    finding.filing.rerun = fmt::format(
+        "{} repro {}{}", program(),
+        out_ ? shell_word(out_->path() / finding_path(finding)) : replayed_,
+        python.empty() && own != std::string::npos ? finding.filing.rerun.substr(own + 5) : python);
+  }
+}
+
+TargetResult Run::completed(TargetResult result) const {
+  if (carried_) combine(result, *carried_);
+  result.parts = pending("").parts;
+  result.only = options_.plan.only;
+  result.versions["kerncheck"] = KERNCHECK_VERSION;
+  quote_sources(result);
+  file_findings(result);
+  baseline_.apply(result);
+  return result;
+}
+
+void Run::conclude(TargetResult result) {
+  result_.targets.resize(std::max(result_.targets.size(), next_ + 1));
+  result_.targets[next_] = completed(std::move(result));
+  carried_.reset();
+  say(format_result(result_.targets[next_++]));
+  if (out_ && next_ < result_.targets.size()) out_->checkpoint(result_);
 }
 
 template <class Opened, class Subject>
 void Run::conduct(const std::string& name, const Subject& subject, const Setup& setup,
                   const std::function<TargetResult(Opened&)>& work) {
+  if (next_ == result_.targets.size()) expect({name});
   TargetResult result{.name = name};
   try {
     show_status("compiling");
@@ -53,20 +107,14 @@ void Run::conduct(const std::string& name, const Subject& subject, const Setup& 
       throw;
     }
     // An earlier run's verdict must not stand for this one, and a bad folder shows now.
-    if (!out_.empty() && result_.targets.empty())
-      write_file(out_ / "report.json", format_json(result_));
+    if (out_ && next_ == 0 && !options_.resumes) out_->write(result_);
     const std::string device = format_device(examiner->blank_result());
     if (device != std::exchange(device_shown_, device)) say(device);
     result = work(*examiner);
   } catch (const Unsupported& reason) {
     result.doubts.emplace_back(reason.what());
   }
-  say(format_result(result, [&](const Finding& finding) {
-    return program() + " repro " +
-           (out_.empty() ? replayed_ : shell_word(out_ / finding_path(finding))) +
-           (setup.python.empty() ? "" : " --python " + shell_word(setup.python));
-  }));
-  result_.targets.push_back(std::move(result));
+  conclude(std::move(result));
 }
 
 void Run::target(const std::filesystem::path& file, const Setup& setup,
@@ -81,7 +129,7 @@ void Run::target(const GraphSubject& subject, const Setup& setup,
 
 void Run::generated(const std::string& name, const std::string& text, const Setup& setup,
                     const std::function<TargetResult(Examiner&)>& work) {
-  const std::filesystem::path file = out_ / "targets" / (name + ".toml");
+  const std::filesystem::path file = out_->path() / "targets" / (name + ".toml");
   write_file(file, text);
   target(file, setup, work);
 }
@@ -93,60 +141,54 @@ void Run::judged(const std::string& name, const std::function<TargetResult()>& w
   } catch (const Unsupported& reason) {
     result.doubts.emplace_back(reason.what());
   }
-  say(format_result(result, [](const Finding&) { return ""; }));
-  for (const Finding& finding : result.findings) listener().on_finding(finding);
-  result_.targets.push_back(std::move(result));
+  conclude(std::move(result));
 }
 
-std::optional<Finding> Run::replay(
-    const Finding& saved, const Options& options, bool shrinks,
-    const std::function<void(Examiner&, const TargetResult&)>& then) {
-  Setup setup = options.setup;
-  if (setup.contract.empty()) setup.contract = saved.contract;
-  // A GPU cannot see most of what the executor finds.
-  if (setup.device == DeviceChoice::automatic && saved.device == "cpu")
-    setup.device = DeviceChoice::cpu;
-  replayed_ = shell_word(options.finding);
-  if (!options.targets.empty() && !shrinks)
-    replayed_ += " --target " + shell_word(options.targets[0]);
-  const bool has_graph = !saved.test.program.steps.empty();
-  const bool is_built_in = has_graph && saved.target_file.empty();
-  if (options.targets.empty() && !is_built_in && !exists(saved.target_file)) {
-    throw InputError("the finding's target file {} is not there; name it with --target",
-                     saved.target_file.string());
+void Run::take(RunResult merged, bool whole) {
+  if (!merged.targets.empty()) result_ = std::move(merged);
+  for (TargetResult& target : result_.targets) {
+    target.is_unfinished |= !whole;
+    file_findings(target);
+    if (!options_.baseline.empty()) baseline_.apply(target);  // Otherwise each run's word stands.
+    if (!whole) continue;
+    const std::string device = format_device(target);
+    if (!target.device.description.empty() && device != std::exchange(device_shown_, device))
+      say(device);
+    say(format_result(target));
   }
-  const std::string name = !options.targets.empty() ? options.targets[0]
-                           : is_built_in            ? saved.target_name
-                                                    : saved.target_file.string();
-  const auto work = [&](auto& examiner) { return kerncheck::replay(examiner, saved, shrinks); };
-  if (const auto subject = find_graph_subject(name)) {
-    target(*subject, setup, work);
-  } else if (has_graph) {
-    throw InputError("the finding holds a graph, and {} describes a kernel", name);
-  } else {
-    target(name, setup, [&](Examiner& examiner) {
-      TargetResult result = work(examiner);
-      if (then) then(examiner, result);
-      return result;
-    });
-  }
-  const auto& findings = result_.targets.back().findings;
-  if (findings.empty()) return std::nullopt;
-  if (!out_.empty()) listener().on_finding(findings[0]);
-  return findings[0];
+  if (whole) return;
+  show_status(format_progress(result_.targets[0]));
+  out_->checkpoint(result_);
 }
 
-Listener Run::listener() const {
-  return {[](const TargetResult& result) { show_status(format_progress(result)); },
-          [this](const Finding& finding) { save_finding(finding, out_ / finding_path(finding)); },
-          [this](const Finding& finding) { remove(out_ / finding_path(finding)); }};
+Listener Run::listener() {
+  return {[this](const TargetResult& result) {
+            show_status(format_progress(result));
+            if (!out_->wants_checkpoint()) return;
+            result_.targets[next_] = completed(result);
+            result_.targets[next_].is_unfinished = true;
+            out_->checkpoint(result_);
+          },
+          [this](const Finding& finding) { out_->save(finding); },
+          [this](const Finding& finding) { out_->withdraw(finding); },
+          [this](const Finding& finding) { out_->save_sighting(finding); }};
 }
 
-int Run::finish() const {
-  if (!out_.empty()) {
-    create_directories(out_ / "findings");
-    write_file(out_ / "report.json", format_json(result_));
+int Run::finish() {
+  // A pattern that names some targets' cases leaves the others out.
+  const auto is_left_out = [](const TargetResult& target) {
+    return !target.only.empty() && target.coverage.suite.empty() && target.doubts.empty() &&
+           !target.is_unfinished;
+  };
+  if (options_.plan.shard.count == 1 && !std::ranges::all_of(result_.targets, is_left_out))
+    std::erase_if(result_.targets, is_left_out);
+  if (out_) out_->write(result_);
+  if (options_.updates_baseline) {
+    say(printable(baseline_.update(result_, options_.reason)));
+    for (TargetResult& target : result_.targets) baseline_.apply(target);
+    if (out_) out_->write(result_);
   }
+  if (out_) create_directories(out_->path() / "findings");
   const Verdict verdict = result_.verdict();
   if (verdict == Verdict::pass) return 0;
   return verdict == Verdict::fail ? 1 : 3;

@@ -3,10 +3,12 @@
 #include <charconv>
 #include <nlohmann/json.hpp>
 
+#include <cmath>
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/lowering.hpp"
 #include "core/program_json.hpp"
+#include "core/shallow_json.hpp"
 
 namespace kerncheck {
 
@@ -20,8 +22,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OutputStats, elements, unconstrained, discern
                                    widths, regimes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DimReach, low, high)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Deviation, cases, example, example_work)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, cases, dims, outputs, reference, parity, notes,
-                                   deviations, specialisations)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cell, cases, meets, finding, skipped)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Coverage, cases, failed, dims, outputs, reference, parity, notes,
+                                   deviations, specialisations, suite, lines, cleared)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ErrorMap, shape, wrong)
 
 // Contents are hexadecimal bytes, since JSON numbers would lose NaNs and the sign of zero.
 static void to_json(Json& json, const Tensor& tensor) {
@@ -110,14 +114,18 @@ static void to_json(Json& json, const Finding& finding) {
   json["device"] = finding.device;
   json["meets"] = finding.meets;
   if (!finding.defect.other.file.empty()) json["other_site"] = finding.defect.other;
+  if (!finding.defect.errors.wrong.empty()) json["errors"] = finding.defect.errors;
+  if (finding.limits.seconds)
+    json["case_microseconds"] = std::llround(*finding.limits.seconds * 1e6);
+  if (finding.limits.bytes) json["case_bytes"] = std::llround(*finding.limits.bytes);
+  json["intermittent"] = finding.intermittent;
   if (finding.test.program.steps.empty()) return;
   json.update({{"culprit", finding.defect.culprit},
                {"path", finding.path},
                {"listing", finding.listing},
                {"script", finding.script},
                {"printed", finding.printed},
-               {"versions", finding.versions},
-               {"intermittent", finding.intermittent}});
+               {"versions", finding.versions}});
 }
 
 static void from_json(const Json& json, Finding& finding) {
@@ -135,6 +143,12 @@ static void from_json(const Json& json, Finding& finding) {
   json.at("device").get_to(finding.device);
   finding.meets = json.value("meets", "");
   finding.defect.other = json.value("other_site", Site{});
+  finding.defect.errors = json.value("errors", ErrorMap{});
+  finding.defect.errors.require_sound();
+  if (json.contains("case_microseconds"))
+    finding.limits.seconds = json.at("case_microseconds").get<double>() / 1e6;
+  if (json.contains("case_bytes")) finding.limits.bytes = json.at("case_bytes").get<double>();
+  finding.intermittent = json.value("intermittent", false);
   if (finding.test.program.steps.empty()) return;
   json.at("culprit").get_to(finding.defect.culprit);
   json.at("path").get_to(finding.path);
@@ -142,7 +156,6 @@ static void from_json(const Json& json, Finding& finding) {
   json.at("script").get_to(finding.script);
   json.at("printed").get_to(finding.printed);
   json.at("versions").get_to(finding.versions);
-  finding.intermittent = json.value("intermittent", false);
 }
 
 void save_finding(const Finding& finding, const std::filesystem::path& path) {
@@ -158,13 +171,9 @@ Finding load_finding(const std::filesystem::path& path) {
 }
 
 Finding parse_finding(std::string_view text, const std::filesystem::path& path) {
-  const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
-    if (depth > 16) throw InputError("it nests more than 16 levels deep");
-    return true;
-  };
   return in_context(path.string() + " is not a readable finding", [&] {
     try {
-      const Json json = Json::parse(text, limit_depth);
+      const Json json = parse_shallow<Json>(text, true);
       if (json.contains("targets")) throw InputError("it is a report; findings are in findings/");
       auto finding = json.get<Finding>();
       // A finding may move with its project, as in another checkout, or alone.

@@ -18,7 +18,12 @@ std::string Defect::signature() const {
   return place.empty() ? kind : fmt::format("{}:{}", kind, place);
 }
 
+bool Finding::shows_as(const std::string& signature) const {
+  return defect.signature() == signature || std::ranges::count(also_seen_as, signature) > 0;
+}
+
 std::string Finding::file_name() const {
+  if (!filing.file.empty()) return filing.file;
   const uint64_t hash = stable_hash(target_name + '\n' + defect.signature());
   return fmt::format("{}-{:08x}.json", defect.kind, static_cast<uint32_t>(hash ^ (hash >> 32)));
 }

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "core/case.hpp"
+#include "core/error_map.hpp"
+#include "core/limits.hpp"
 
 namespace kerncheck {
 
@@ -27,6 +29,7 @@ inline constexpr const char* kHang = "hang";
 inline constexpr const char* kDeviceAssert = "device-assert";
 inline constexpr const char* kInvalidLaunch = "invalid-launch";
 inline constexpr const char* kCrash = "crash";
+inline constexpr const char* kOutOfMemory = "out-of-memory";
 inline constexpr const char* kTagLost = "tag-lost";
 inline constexpr const char* kTagUntrue = "tag-untrue";
 }  // namespace kinds
@@ -50,9 +53,20 @@ struct Defect {
   std::string hint;
   std::string culprit;  ///< In a graph: the op or ops at fault.
   Site other;           ///< For a race or a hazard: the second access.
+  ErrorMap errors;      ///< For a wrong value. It may be that of the case before shrinking.
 
   /// Equal for two defects that show the same symptom at the same place.
   [[nodiscard]] std::string signature() const;
+};
+
+/// What a report says of a finding, and the finding's own file does not.
+struct Filing {
+  std::string file;   ///< Its name in findings/.
+  std::string rerun;  ///< The command that replays it.
+  /// Its signature and then those of its other symptoms, in a form that outlasts edits elsewhere
+  /// in the source.
+  std::vector<std::string> anchors;
+  std::optional<std::string> known;  ///< The reason, if a baseline has it.
 };
 
 /// A defect with the case that shows it.
@@ -67,14 +81,19 @@ struct Finding {
   std::string device;
   /// For a wrong value: the strictest contract that the kernel was seen to keep, or "none".
   std::string meets;
+  Limits limits;
+  bool intermittent = false;  ///< It is flaky: some runs of the case are right.
   // Only for a graph:
   std::string path;                  ///< From a tag's source to the first op at fault.
   std::vector<std::string> listing;  ///< The ops, as the framework got them.
   std::string script;                ///< It needs no kerncheck, and exits 1 while the bug is there.
   std::string printed;               ///< By the script.
   std::string versions;
-  bool intermittent = false;  ///< Some runs of the case are right.
 
+  Filing filing;
+
+  /// Whether that is its signature, or that of another of its symptoms.
+  [[nodiscard]] bool shows_as(const std::string& signature) const;
   /// "misaligned-3f9c01ab.json"
   [[nodiscard]] std::string file_name() const;
 };

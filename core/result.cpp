@@ -2,44 +2,15 @@
 
 #include <algorithm>
 
+#include "core/random.hpp"
+#include "core/text.hpp"
+
 namespace kerncheck {
 
 const char* name_of(Verdict verdict) {
   if (verdict == Verdict::pass) return "pass";
   return verdict == Verdict::fail ? "fail" : "inconclusive";
 }
-
-void OutputStats::merge(const OutputStats& other) {
-  elements += other.elements;
-  unconstrained += other.unconstrained;
-  discerning += other.discerning;
-  pinned += other.pinned;
-  route = other.route;
-  widths.merge(other.widths);
-  for (const auto& [regime, stats] : other.regimes) regimes[regime].merge(stats);
-}
-
-UlpStats OutputStats::ulp() const {
-  UlpStats total;
-  for (const auto& [regime, stats] : regimes) total.merge(stats);
-  return total;
-}
-
-const char* TagCell::verdict() const {
-  if (!untrue.empty()) return "untrue";
-  if (!lost.empty()) return "lost";
-  if (kept > 0) return "kept";
-  return unspecified > 0 ? "unspecified" : "not tried";
-}
-
-static int64_t total(const std::map<std::string, int64_t>& counts) {
-  int64_t sum = 0;
-  for (const auto& [reason, count] : counts) sum += count;
-  return sum;
-}
-
-int64_t GraphCoverage::refused_cases() const { return total(refused); }
-int64_t GraphCoverage::inconclusive_cases() const { return total(inconclusive); }
 
 std::optional<double> TargetResult::max_ulp() const {
   std::optional<double> most;
@@ -50,9 +21,43 @@ std::optional<double> TargetResult::max_ulp() const {
 }
 
 Verdict TargetResult::verdict() const {
-  if (!findings.empty()) return Verdict::fail;
-  return doubts.empty() && coverage.cases > 0 ? Verdict::pass : Verdict::inconclusive;
+  if (new_findings() > 0) return Verdict::fail;
+  return reasons().empty() && coverage.cases > 0 ? Verdict::pass : Verdict::inconclusive;
 }
+
+int64_t TargetResult::new_findings() const {
+  return std::ranges::count_if(findings, [](const Finding& one) { return !one.filing.known; });
+}
+
+void TargetResult::add_doubt(const std::string& doubt) {
+  if (std::ranges::count(doubts, doubt) == 0) doubts.push_back(doubt);
+}
+
+void TargetResult::add_note(const std::string& note) {
+  if (std::ranges::count(notes, note) == 0) notes.push_back(note);
+}
+
+std::vector<std::string> TargetResult::missing_shards() const {
+  std::set<int64_t> counts;
+  std::set<Shard> present;
+  for (const Part& part : parts) {
+    counts.insert(part.shard.count);
+    present.insert(part.shard);
+  }
+  std::vector<std::string> missing;
+  for (const int64_t count : counts) {
+    for (Shard shard{0, count}; shard.index < count; ++shard.index) {
+      if (!present.contains(shard)) missing.push_back(shard.name());
+    }
+  }
+  return missing;
+}
+
+uint64_t Shard::own_seed(uint64_t seed) const {
+  return count == 1 ? seed : Random(seed ^ stable_hash(name())).next();
+}
+
+std::string Shard::name() const { return fmt::format("{}/{}", index, count); }
 
 Verdict RunResult::verdict() const {
   Verdict worst = targets.empty() ? Verdict::inconclusive : Verdict::pass;

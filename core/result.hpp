@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "core/coverage.hpp"
 #include "core/finding.hpp"
-#include "core/statistics.hpp"
 
 namespace kerncheck {
 
@@ -25,72 +25,34 @@ struct DeviceInfo {
   std::vector<std::string> not_checked;
 };
 
-struct OutputStats {
-  int64_t elements = 0;
-  int64_t unconstrained = 0;  ///< Any value would have passed.
-  int64_t discerning = 0;     ///< A zero would have failed.
-  int64_t pinned = 0;         ///< Only one value would have passed.
+/// One of several runs that share a job.
+struct Shard {
+  static constexpr int64_t kMaxCount = 100'000;
 
-  std::string route;  ///< "interval", "copy", "integer", "index", "quantized" or "scale"
-  Histogram widths;   ///< Of the intervals, over the elements that were measured.
-  std::map<std::string, UlpStats> regimes;
+  int64_t index = 0, count = 1;
 
-  void merge(const OutputStats& other);
-  /// Over all regimes.
-  [[nodiscard]] UlpStats ulp() const;
-  /// Whether zeros would have passed, other than by being the only right answer.
-  [[nodiscard]] bool is_vacuous() const {
-    return discerning == 0 && (elements == 0 || pinned < elements);
+  [[nodiscard]] std::string name() const;
+  [[nodiscard]] uint64_t own_seed(uint64_t seed) const;
+  [[nodiscard]] bool takes(int64_t number) const { return number % count == index; }
+  [[nodiscard]] int64_t share_of(int64_t total) const {
+    return total / count + (index < total % count ? 1 : 0);
   }
+
+  auto operator<=>(const Shard&) const = default;
 };
 
-struct DimReach {
-  int64_t low = 0;
-  int64_t high = 0;
+/// A run that went into a result.
+struct Part {
+  uint64_t seed = 0;
+  Shard shard;
+
+  auto operator<=>(const Part&) const = default;
 };
 
-/// What became of one tag across one op.
-struct TagCell {
-  int64_t kept = 0, unspecified = 0;
-  std::set<std::string> lost, untrue;  ///< The primitives at fault.
-
-  /// "untrue", "lost", "kept", "unspecified" or "not tried", whichever comes first.
-  [[nodiscard]] const char* verdict() const;
-};
-
-/// What a search over graphs covered.
-struct GraphCoverage {
-  int64_t graphs = 0;
-  int64_t stepwise = 0;  ///< Cases whose intervals were too wide, and were judged again by step.
-  std::map<std::string, int64_t> refused, inconclusive;  ///< Cases, by the reason.
-  std::map<std::string, int64_t> ops;                    ///< How often each was checked.
-  std::set<std::string> spellings, pairs;                ///< Those that were checked.
-  int64_t known_spellings = 0;
-  std::vector<std::string> tags;
-  std::map<std::string, std::map<std::string, TagCell>> table;  ///< By op, and then by tag.
-
-  [[nodiscard]] int64_t refused_cases() const;
-  [[nodiscard]] int64_t inconclusive_cases() const;
-};
-
-/// Cases that keep a backend's profile, and differ from the sequential model.
-struct Deviation {
-  int64_t cases = 0;
-  std::string example;  ///< The smallest.
-  double example_work = 0;
-};
-
-/// What a search covered.
-struct Coverage {
-  int64_t cases = 0;
-  std::map<std::string, DimReach> dims;
-  std::map<std::string, OutputStats> outputs;
-  /// In an audit: the reference against the exact results, and the candidate against the reference.
-  std::map<std::string, OutputStats> reference;
-  std::map<std::string, UlpStats> parity;
-  std::set<std::string> notes;
-  std::map<std::string, Deviation> deviations;  ///< By profile.
-  int64_t specialisations = 0;  ///< For a target that is compiled anew for some cases.
+/// An entry of a baseline that a run did not find.
+struct Absent {
+  std::string signature, reason;
+  bool is_fixed = false;  ///< Otherwise the run cannot tell.
 };
 
 struct TargetResult {
@@ -108,7 +70,27 @@ struct TargetResult {
   std::string reference_arrays;       ///< The framework that the reference was given.
   std::optional<GraphCoverage> graphs;
 
+  Dims tops;                ///< The most that each dimension may be.
+  std::string fingerprint;  ///< Of the target file and the code that it names.
+  std::map<std::string, std::string> versions;
+  std::map<std::string, std::map<int, std::string>> source_text;  ///< Around `coverage.lines`.
+  std::set<Part> parts;
+  std::vector<std::string> only;  ///< The patterns that chose among the suite's cases.
+  std::vector<Absent> absent;
+  bool is_replay = false;      ///< It ran one saved case, and claims no more.
+  bool is_unfinished = false;  ///< It was stopped before its budget ended.
+  bool is_merged = false;      ///< It stands for all shards, and so needs them all.
+
   [[nodiscard]] Verdict verdict() const;
+  /// Those that no baseline has.
+  [[nodiscard]] int64_t new_findings() const;
+  /// The doubts, and those that follow from what was covered.
+  [[nodiscard]] std::vector<std::string> reasons() const;
+  /// The same for the notes.
+  [[nodiscard]] std::vector<std::string> remarks() const;
+  [[nodiscard]] std::vector<std::string> missing_shards() const;
+  void add_doubt(const std::string& doubt);
+  void add_note(const std::string& note);
   /// Over all outputs; nothing if no floating-point element was measured.
   [[nodiscard]] std::optional<double> max_ulp() const;
 };

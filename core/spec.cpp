@@ -159,7 +159,7 @@ class Builder {
     size_t result = value(syntax.children[0]);
     for (size_t i = 1; i < syntax.children.size(); ++i) {
       const Syntax& item = syntax.children[i];
-      if (item.kind != Kind::range && item.text != "None") {
+      if (item.kind != Kind::range && (item.kind != Kind::name || item.text != "None")) {
         throw InputError("a subscript holds ranges and None, as in x[:, 1:n] or x[:, None]");
       }
       Node node{.op = &find_op(item.kind == Kind::range ? "slice" : "unsqueeze"),

@@ -203,13 +203,8 @@ void Assessor::require_valid(const Case& test) {
       "range; give the input a range");
 }
 
-Assessor::Keeping Assessor::keeps(const Case& test, const Outputs& outputs,
-                                  const Contract& contract) {
-  const Judgement judgement = judge_for(test, nullptr)(outputs, contract, Rigor::screen, false);
-  if (judgement.miss) return Keeping::no;
-  const bool vacuous = std::ranges::any_of(
-      judgement.outputs, [](const auto& entry) { return entry.second.is_vacuous(); });
-  return vacuous ? Keeping::vacuously : Keeping::yes;
+Keeping Assessor::keeps(const Case& test, const Outputs& outputs, const Contract& contract) {
+  return keeping(judge_for(test, nullptr)(outputs, contract, Rigor::screen, false));
 }
 
 void Assessor::introduce(const Case& test, TargetResult& result) {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "oracle/judge.hpp"
+#include "oracle/grade.hpp"
 #include "targets/python/reference.hpp"
 
 namespace kerncheck {
@@ -19,6 +19,7 @@ struct Setup {
   bool forgives_reference = false;
   std::shared_ptr<python::Interpreter> interpreter = std::make_shared<python::Interpreter>();
   std::string python;  ///< That interpreter, if the user named it.
+  Limits limits;
 };
 
 /// Says what is wrong with a case's outputs, by the spec or else by the reference, and audits the
@@ -33,8 +34,6 @@ class Assessor {
   /// With `sure`, MPFR confirms a wrong value. Adds to `coverage` if given.
   std::optional<Defect> assess(const Case& test, const Outputs& outputs, bool sure,
                                Coverage* coverage);
-  /// Whether the outputs keep a contract, and zeros would not have.
-  enum class Keeping : uint8_t { no, vacuously, yes };
   Keeping keeps(const Case& test, const Outputs& outputs, const Contract& contract);
   /// Throws Unsupported if the reference raises for this case too, so that it is no fault to raise.
   void require_valid(const Case& test);

@@ -44,9 +44,9 @@ TargetResult run_campaign(Examiner& examiner, const Plan& plan, const Listener& 
       if (!message) {
         const int status = child.finish();
         const std::string output = child.output();
-        add_doubt(result, fmt::format("the search itself ended early, with status {}: {}", status,
-                                      output.substr(output.size() -
-                                                    std::min<size_t>(output.size(), 4000))));
+        result.add_doubt(
+            fmt::format("the search itself ended early, with status {}: {}", status,
+                        output.substr(output.size() - std::min<size_t>(output.size(), 4000))));
       }
       if (!message || message->kind == Search::kDone) break;
       take(*message, result, listener);
@@ -55,7 +55,7 @@ TargetResult run_campaign(Examiner& examiner, const Plan& plan, const Listener& 
     listener.on_progress(result);
   }
   result.seconds = std::chrono::duration<double>(Clock::now() - start).count();
-  conclude(examiner.domain(), result);
+  result.is_unfinished = interrupted();
   return result;
 }
 

@@ -21,7 +21,6 @@ TargetResult run_campaign_here(Examiner& examiner, const Plan& plan) {
   } catch (const Done&) {
     result.seconds = std::chrono::duration<double>(Clock::now() - start).count();
   }
-  conclude(examiner.domain(), result);
   return result;
 }
 

@@ -10,9 +10,9 @@ namespace kerncheck {
 void run_libfuzzer(Search& search);
 /// Generates choices blindly, and shrinks those that fail before the case itself is shrunk.
 void run_rapidcheck(Search& search);
-/// The simplest case, and then choices that depend on nothing but the seed.
+/// The named cases, which depend on nothing but the target file.
 void run_suite(Search& search);
-/// The same, taking the regimes in turn.
+/// Choices that depend on nothing but the seed, and take the regimes in turn.
 void run_regimes(Search& search);
 
 }  // namespace kerncheck

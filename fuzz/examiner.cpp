@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include <limits>
 #include "core/error.hpp"
 #include "fuzz/throttle.hpp"
+#include "oracle/grade.hpp"
 
 namespace kerncheck {
 namespace {
@@ -14,8 +16,14 @@ constexpr int kMaxPatience = 1 << 16;
 constexpr size_t kContractCases = 300;
 constexpr double kContractWork = 1e6;
 
-void record(Coverage& coverage, const Case& test) {
+TargetFile limited(TargetFile file, const Limits& limits) {
+  file.limits = limits;
+  return file;
+}
+
+void record(Coverage& coverage, const Case& test, bool failed) {
   ++coverage.cases;
+  coverage.failed += failed ? 1 : 0;
   for (const auto& [name, value] : test.dims) {
     DimReach& reach = coverage.dims.try_emplace(name, DimReach{value, value}).first->second;
     reach = {std::min(reach.low, value), std::max(reach.high, value)};
@@ -30,7 +38,8 @@ Examiner::Examiner(const std::filesystem::path& target_file, Setup setup)
 Examiner::Examiner(TargetFile file, Setup setup)
     : setup_(std::move(setup)),
       assessor_(file, setup_),
-      target_(open_target(std::move(file), setup_.device, setup_.interpreter)),
+      target_(
+          open_target(limited(std::move(file), setup_.limits), setup_.device, setup_.interpreter)),
       generator_(domain(), [this](const Case& test) { return refuse_shapes(test); }),
       blank_{
           .name = target_->file().name, .device = target_->device(), .doubts = target_->doubts()} {
@@ -43,6 +52,15 @@ Examiner::Examiner(TargetFile file, Setup setup)
   }
   Choices zeros({});
   assessor_.introduce(generator_.draw(zeros), blank_);
+  for (const DimSpec& dim : domain().dims)
+    blank_.tops[dim.name] = std::numeric_limits<int64_t>::max();
+  blank_.tops = domain().nearest_dims(blank_.tops);
+  blank_.fingerprint = target_->fingerprint();
+  blank_.versions = target_->versions();
+  blank_.versions["mpfr"] = mpfr_version_text();
+  if (setup_.limits.bytes && !target_->file().python && !target_->file().native)
+    blank_.notes.emplace_back(
+        "--case-memory is for C and Python functions; a GPU kernel cannot allocate");
 }
 
 std::optional<std::string> Examiner::refuse_shapes(const Case& test) const {
@@ -70,6 +88,7 @@ std::optional<Defect> Examiner::examine(const Case& test, int patience, bool sur
                                         Coverage* coverage) {
   if (!is_compiled(test)) specialisations_.insert(target_->specialisation(test));
   Outcome outcome = target_->run(test, patience);
+  latest_ = outcome.defect ? Outputs{} : std::move(outcome.outputs);
   if (coverage) {
     coverage->specialisations = specialisations();
     coverage->notes.insert(outcome.notes.begin(), outcome.notes.end());
@@ -78,12 +97,17 @@ std::optional<Defect> Examiner::examine(const Case& test, int patience, bool sur
   if (outcome.defect) {
     if (outcome.defect->kind == kinds::kCrash && target_->file().python)
       assessor_.require_valid(test);
-    if (coverage && (sure || outcome.defect->kind != kinds::kHang)) record(*coverage, test);
+    if (coverage && (sure || outcome.defect->kind != kinds::kHang)) record(*coverage, test, true);
     if (!outcome.hint.empty()) outcome.defect->hint = outcome.hint;
     return std::move(outcome.defect);
   }
-  std::optional<Defect> defect = assessor_.assess(test, outcome.outputs, sure, coverage);
-  if (coverage) record(*coverage, test);
+  std::optional<Defect> defect = assessor_.assess(test, latest_, sure, coverage);
+  // These outputs may never come again, so a search's first of a kind is made sure of now.
+  if (defect && coverage && !sure && !upheld_.contains(defect->signature())) {
+    defect = assessor_.assess(test, latest_, true, nullptr);
+    if (defect) upheld_.insert(defect->signature());
+  }
+  if (coverage) record(*coverage, test, defect.has_value());
   if (defect && defect->kind == kinds::kWrongValue) {
     defect->site = target_->writer_of(defect->tensor, assessor_.latest_miss()->position);
     const bool is_unstored =
@@ -100,7 +124,19 @@ std::optional<Defect> Examiner::screen(const Case& test, Coverage* coverage) {
 }
 
 std::optional<Defect> Examiner::confirm(const Case& test, Coverage* coverage) {
-  return examine(test, patience_ * kConfirmingPatience, true, coverage);
+  const bool has_own_limit = setup_.limits.seconds && !target_->is_simulated();
+  return examine(test, (has_own_limit ? kMaxPatience : patience_) * kConfirmingPatience, true,
+                 coverage);
+}
+
+void Examiner::grade(const Case& test, const std::optional<Defect>& defect, Cell& cell) {
+  enter_case(cell, defect, [&](const Contract& contract) {
+    if (latest_.empty()) return Keeping::no;
+    // The rerun of a reference in float64 is too rough to show a correct rounding.
+    if (!contract.rounds && blank_.oracle == "float64" && &contract < &assessor_.contract())
+      return Keeping::no;
+    return assessor_.keeps(test, latest_, contract);
+  });
 }
 
 bool Examiner::wait_longer() {
@@ -119,8 +155,7 @@ void Examiner::find_contract_met(Finding& finding, const Case& unshrunk) {
     // Another kind of defect is a finding of its own, and may be slow to come.
     if (outcome.defect && outcome.defect->kind != kinds::kWrongValue) return false;
     std::erase_if(kept, [&](const Contract* contract) {
-      return outcome.defect ||
-             assessor_.keeps(test, outcome.outputs, *contract) == Assessor::Keeping::no;
+      return outcome.defect || assessor_.keeps(test, outcome.outputs, *contract) == Keeping::no;
     });
     return true;
   };
@@ -155,7 +190,8 @@ Finding Examiner::finding(Defect defect, Case test, Dims found_at) const {
           .target_name = target_->file().name,
           .target_file = target_->file().path,
           .contract = setup_.contract,
-          .device = target_->device().name};
+          .device = target_->device().name,
+          .limits = setup_.limits};
 }
 
 }  // namespace kerncheck

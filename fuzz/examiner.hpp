@@ -26,6 +26,8 @@ class Examiner {
 
   /// Whether every case needs MPFR, which is many times slower.
   [[nodiscard]] bool always_needs_mpfr() const;
+  /// The most that a case may cost, if it is to run whatever the throttle says.
+  [[nodiscard]] double most_urgent_work() const { return always_needs_mpfr() ? 2.5e5 : 5e6; }
 
   /// Whether the target has run a case with the same specialisation, so that this one is cheap.
   [[nodiscard]] bool is_compiled(const Case& test) const;
@@ -36,6 +38,8 @@ class Examiner {
   std::optional<Defect> screen(const Case& test, Coverage* coverage = nullptr);
   /// Sure: MPFR confirms a wrong value, and a hang gets far more time.
   std::optional<Defect> confirm(const Case& test, Coverage* coverage = nullptr);
+  /// Enters the case that has just been screened, and its defect, in a cell of the suite.
+  void grade(const Case& test, const std::optional<Defect>& defect, Cell& cell);
   /// Gives later cases more time, after a suspected hang proved to be only slow. Returns false once
   /// there is no more to give.
   bool wait_longer();
@@ -56,6 +60,8 @@ class Examiner {
   CaseGenerator generator_;
   TargetResult blank_;
   std::set<std::string> specialisations_;
+  std::set<std::string> upheld_;  // The signatures of wrong values that MPFR has seen.
+  Outputs latest_;
   int patience_ = 1;
 };
 

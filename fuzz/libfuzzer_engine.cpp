@@ -22,8 +22,8 @@ class GuidedEngine {
   explicit GuidedEngine(Search& search)
       : search_(search),
         length_(search.examiner().generator().length()),
-        dims_(search.examiner().domain().dims.size()) {
-    search.examiner().target().guide(feedback_);
+        dims_(search.examiner().domain().dims.size()),
+        feedback_(search.feedback()) {
     // libFuzzer keeps an input only if it moves a counter, and a GPU moves none.
     counters_.resize(feedback_.counters.size() + 1);
     __sanitizer_cov_8bit_counters_init(counters_.data(), counters_.data() + counters_.size());
@@ -32,7 +32,6 @@ class GuidedEngine {
   [[nodiscard]] size_t bytes() const { return length_ * sizeof(uint64_t); }
 
   int test(const uint8_t* data, size_t size) {
-    std::ranges::fill(feedback_.counters, 0);
     counters_.back() = 1;
     const Words words = words_of(data, size);
     if (!search_.offer(words, std::exchange(urgent_, false))) return -1;
@@ -46,6 +45,10 @@ class GuidedEngine {
 
   size_t mutate(uint8_t* data, size_t size, Random random) {
     Words words = words_of(data, size);
+    if (const auto& stored = search_.stored(); !stored.empty() && random.one_in(4)) {
+      words = stored[random.below(std::ssize(stored))];
+      words.resize(length_);
+    }
     const int64_t roll = random.below(100);
     // Coverage says nothing of what only the oracle can see, so much of the budget stays blind.
     if (roll < 35 || feedback_.counters.empty()) {
@@ -106,7 +109,7 @@ class GuidedEngine {
   Search& search_;
   size_t length_;
   size_t dims_;
-  Feedback feedback_;
+  Feedback& feedback_;
   std::vector<uint8_t> counters_;
   Words latest_;
   bool urgent_ = false;

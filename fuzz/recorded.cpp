@@ -6,7 +6,6 @@
 
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "fuzz/collect.hpp"
 #include "targets/packed_target.hpp"
 #include "targets/python/python_target.hpp"
 
@@ -166,14 +165,13 @@ TargetResult judge_recording(TargetFile file, const Setup& setup,
       if (defect->kind != kinds::kWrongValue || !assessor.latest_miss() ||
           &looser <= &assessor.contract())
         continue;
-      if (finding.meets.empty() && assessor.keeps(test, outputs, looser) == Assessor::Keeping::yes)
+      if (finding.meets.empty() && assessor.keeps(test, outputs, looser) == Keeping::yes)
         finding.meets = looser.name;
     }
     if (defect->kind == kinds::kWrongValue && finding.meets.empty()) finding.meets = "none";
     finding.test = std::move(test);
     result.findings.push_back(std::move(finding));
   }
-  qualify(result);
   result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return result;
 }

@@ -1,11 +1,12 @@
 #include "fuzz/search.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
+#include <tuple>
 #include "core/codec.hpp"
 #include "core/error.hpp"
+#include "fuzz/adoption.hpp"
 #include "fuzz/triage.hpp"
 
 namespace kerncheck {
@@ -15,7 +16,6 @@ using namespace std::chrono_literals;
 
 // Small cases come first, since their findings shrink soonest.
 constexpr int64_t kCasesBeforeLargest = 100;
-constexpr double kMaxUrgentWork = 5e6;
 constexpr int kMaxUnsupportedInARow = 200;
 // Each takes its whole time limit, and is already a finding.
 constexpr int kMaxHangsInARow = 10;
@@ -50,13 +50,85 @@ void Search::guarded(const std::function<void()>& step) {
 void Search::run_saved_cases() {
   guarded([&] {
     for (const Case& test : plan_.saved_cases) examine(test);
+    is_free_ = true;
+    for (const Finding& finding : plan_.earlier) run_earlier(finding);
+    if (!plan_.corpora.empty()) run_corpora();
+    is_free_ = false;
   });
+}
+
+Feedback& Search::feedback() {
+  if (!std::exchange(is_guided_, true)) examiner_.target().guide(feedback_);
+  return feedback_;
+}
+
+void Search::run_earlier(const Finding& finding) {
+  const std::string signature = finding.defect.signature();
+  if (!plan_.takes_saved(signature)) return;
+  Case test;
+  std::optional<std::string> refusal;
+  try {
+    test = adopted(examiner_.domain(), finding.test);
+    refusal = examiner_.refuse(test);
+  } catch (const InputError& error) {
+    refusal = error.what();
+  }
+  if (refusal)
+    return report_(kNote, fmt::format("the saved case of {} was skipped: {}", signature, *refusal));
+  coverage_.note_saved(signature, examine(test) == Result::passed);
+}
+
+// The smallest go first, so that what is left holds the cheapest way to each feature.
+void Search::run_corpora() {
+  const bool is_suite = plan_.engine == Engine::suite;
+  std::vector<std::tuple<double, Words, size_t, std::filesystem::path>> entries;
+  for (size_t source = 0; source < plan_.corpora.size(); ++source) {
+    for (CorpusEntry& entry : read_corpus(plan_.corpora[source])) {
+      if (is_suite && !plan_.takes_saved(entry.file.filename())) continue;
+      Choices choices(entry.words);
+      const double work = examiner_.domain().work(examiner_.generator().draw_shapes(choices));
+      entries.emplace_back(work, std::move(entry.words), source, entry.file);
+    }
+  }
+  std::ranges::sort(entries);
+  for (const auto& [work, words, source, file] : entries) {
+    Choices choices(words);
+    const Case test = examiner_.generator().draw(choices);
+    if (!is_suite) std::ranges::fill(feedback().counters, 0);
+    const Result result = examine(test);
+    if (is_suite) continue;
+    // A case that failed, or ran on a GPU, has not shown all that it can reach.
+    const bool is_needless = result == Result::passed && !features_.add(test, feedback_) &&
+                             examiner_.target().device().name != "gpu";
+    std::error_code ignored;
+    if (is_needless && source == 0) std::filesystem::remove(file, ignored);
+    if (!is_needless && source > 0) store(words);
+    if (!is_needless) stored_.push_back(words);
+  }
+  if (!is_suite) feedback();
+}
+
+void Search::store(const Words& words) {
+  try {
+    add_to_corpus(plan_.corpora[0], words);
+  } catch (const InputError& error) {
+    doubt(error.what());
+  }
 }
 
 bool Search::offer(const Words& words, bool urgent, const Simplify& simplify) {
   bool ran = false;
   guarded([&] {
-    if (attempts_ >= kCasesBeforeLargest && !std::exchange(ran_largest_, true)) run_largest_sizes();
+    if (attempts_ >= kCasesBeforeLargest && !std::exchange(ran_largest_, true)) {
+      // Chance and the throttle might take long to allow these.
+      for (Words largest : examiner_.generator().largest_sizes()) {
+        if (!plan_.regimes.empty()) {
+          largest.resize(examiner_.generator().shape_words());
+          largest.push_back(plan_.regimes[0]);
+        }
+        try_choices(largest, true, {});
+      }
+    }
     ran = try_choices(words, urgent, simplify);
   });
   return ran;
@@ -66,7 +138,7 @@ bool Search::try_choices(const Words& words, bool urgent, const Simplify& simpli
   Choices choices(words);
   Case test = examiner_.generator().draw_shapes(choices);
   const double work = examiner_.domain().work(test);
-  urgent = urgent && work <= kMaxUrgentWork / (examiner_.always_needs_mpfr() ? 20 : 1);
+  urgent = urgent && work <= examiner_.most_urgent_work();
   const bool is_new = !examiner_.is_compiled(test);
   if (!urgent && ((is_new && !may_compile()) || !throttle_.admits(work))) return false;
   if (is_new) {
@@ -75,7 +147,10 @@ bool Search::try_choices(const Words& words, bool urgent, const Simplify& simpli
   }
 
   examiner_.generator().draw_contents(test, choices);
-  examine(test, simplify);
+  std::ranges::fill(feedback_.counters, 0);
+  if (examine(test, simplify) == Result::passed && !plan_.corpora.empty() &&
+      features_.add(test, feedback_))
+    store(choices.words());
   return true;
 }
 
@@ -86,56 +161,45 @@ bool Search::may_compile() {
   return attempts_ - compiled_at_ >= pace * examiner_.specialisations() || ++put_off_ > kMaxPutOff;
 }
 
-// Each dimension at the top of its range, which chance and the throttle might take long to allow.
-void Search::run_largest_sizes() {
-  const Domain& domain = examiner_.domain();
-  for (size_t i = 0; i < domain.dims.size(); ++i) {
-    Dims wanted{{domain.dims[i].name, std::numeric_limits<int64_t>::max()}};
-    // An earlier dimension may bound this one.
-    for (size_t j = 0; j < i; ++j) {
-      Dims raised = wanted;
-      raised[domain.dims[j].name] = std::numeric_limits<int64_t>::max();
-      const auto top = [&](const Dims& dims) {
-        return domain.nearest_dims(dims).at(domain.dims[i].name);
-      };
-      if (top(raised) > top(wanted)) wanted = raised;
-    }
-    const Dims dims = domain.nearest_dims(wanted);
-    Words words;
-    for (const DimSpec& dim : domain.dims)
-      words.push_back(static_cast<uint64_t>(dims.at(dim.name)));
-    words.push_back(i);
-    if (!plan_.regimes.empty()) {
-      words.resize(examiner_.generator().shape_words());
-      words.push_back(plan_.regimes[0]);
-    }
-    try_choices(words, true, {});
-  }
-}
-
-void Search::examine(const Case& test, const Simplify& simplify) {
+Search::Result Search::examine(const Case& test, const Simplify& simplify, Cell* cell) {
   const double elapsed = std::chrono::duration<double>(Clock::now() - start_).count();
-  if (interrupted() || (plan_.runs && attempts_ >= *plan_.runs) ||
+  if (interrupted() || (!is_free_ && plan_.runs && attempts_ >= *plan_.runs) ||
       (plan_.seconds && elapsed >= *plan_.seconds)) {
     conclude();
   }
-  ++attempts_;
-  try {
+  attempts_ += is_free_ ? 0 : 1;
+  Result result = Result::unjudged;
+  const Cell before = cell ? *cell : Cell{};
+  const auto screen = [&] {
     std::optional<Defect> defect = examiner_.screen(test, &coverage_);
+    if (cell) examiner_.grade(test, defect, *cell = before);
+    return defect;
+  };
+  try {
+    std::optional<Defect> defect = screen();
     // A case that was only slow is run again, with the longer time that it has earned.
     while (defect && !signatures_.contains(defect->signature())) {
       if (investigate(examiner_.finding(*defect, test, test.dims), simplify)) break;
-      defect = examiner_.screen(test, &coverage_);
+      defect = screen();
     }
+    result = defect ? Result::failed : Result::passed;
     unsupported_in_a_row_ = 0;
     hangs_in_a_row_ = defect && defect->kind == kinds::kHang ? hangs_in_a_row_ + 1 : 0;
-    if (hangs_in_a_row_ == kMaxHangsInARow) conclude();
+    if (hangs_in_a_row_ == kMaxHangsInARow) {
+      report_(kNote, fmt::format("the search ended after {} hangs in a row", kMaxHangsInARow));
+      conclude();
+    }
   } catch (const Unsupported& reason) {
-    if (doubts_.size() < kMaxDoubts && doubts_.insert(reason.what()).second)
-      report_(kDoubt, reason.what());
+    doubt(reason.what());
+    if (cell && (*cell = before).meets.empty()) cell->skipped = reason.what();
     if (++unsupported_in_a_row_ == kMaxUnsupportedInARow) conclude();
   }
   if (Clock::now() - reported_ > 100ms) report_progress();
+  return result;
+}
+
+void Search::doubt(const std::string& reason) {
+  if (doubts_.size() < kMaxDoubts && doubts_.insert(reason).second) report_(kDoubt, reason);
 }
 
 bool Search::investigate(Finding raw, const Simplify& simplify) {
@@ -143,7 +207,7 @@ bool Search::investigate(Finding raw, const Simplify& simplify) {
   const bool is_hang = raw.defect.kind == kinds::kHang;
   report_progress();
   // Sent at once, so that an interrupt loses nothing. A hang is not certain yet.
-  if (!is_hang) report_(kFinding, pack(raw));
+  if (!is_hang) report_(kSighting, pack(raw));
   if (simplify && !is_hang) {
     const auto case_of = [&](const Words& words) {
       Choices choices(words);
@@ -158,22 +222,32 @@ bool Search::investigate(Finding raw, const Simplify& simplify) {
     }));
   }
   std::optional<Finding> finding = triage(examiner_, raw, interrupted);
-  if (!finding) {
-    if (is_hang && examiner_.wait_longer()) return false;
+  if (!finding && is_hang && examiner_.wait_longer()) return false;
+  // A busy or a full machine can cause these, so once is not enough.
+  if (!finding && (is_hang || raw.defect.kind == kinds::kOutOfMemory ||
+                   raw.defect.summary.find("with signal 9 ") != std::string::npos)) {
     report_(kWithdrawn, signature);
     throw Unsupported("a case with {} showed {} once, but not when it was checked again: {}",
                       describe(raw.found_at), signature, raw.defect.summary);
   }
+  const bool flaky = !finding || is_flaky(examiner_, *finding);
+  if (!finding) finding = raw;
+  finding->intermittent = flaky;
   signatures_.insert(signature);
-  examiner_.find_contract_met(*finding, raw.test);
-  if (finding->defect.kind == kinds::kWrongValue) {
+  if (flaky) {
+    finding->defect.hint =
+        "the same case is right in other runs, so look for a race, uninitialised memory, or state "
+        "that earlier calls leave behind";
+  } else if (finding->defect.kind == kinds::kWrongValue) {
+    examiner_.find_contract_met(*finding, raw.test);
     auto cause = with_gaps(examiner_, *finding);
     if (cause) cause = triage(examiner_, *cause, interrupted);
     if (cause) finding = std::move(cause);
   }
+  const bool ends = plan_.fail_fast && !plan_.is_known(*finding);
   keep(std::move(*finding));
   if (is_hang) ++coverage_.cases;
-  if (plan_.fail_fast) conclude();
+  if (ends) conclude();
   return true;
 }
 
@@ -184,24 +258,23 @@ void Search::keep(Finding finding) {
   if (kept == findings_.end()) {
     kept = findings_.insert(kept, std::move(finding));
   } else {
-    // An access out of bounds says more than what came of it.
-    if (finding.defect.kind == kinds::kOutOfBounds) std::swap(*kept, finding);
-    std::set symptoms(kept->also_seen_as.begin(), kept->also_seen_as.end());
-    symptoms.insert(finding.also_seen_as.begin(), finding.also_seen_as.end());
-    symptoms.insert(finding.defect.signature());
-    symptoms.erase(kept->defect.signature());
-    kept->also_seen_as.assign(symptoms.begin(), symptoms.end());
+    absorb(*kept, std::move(finding));
   }
   report_(kFinding, pack(*kept));
   for (const std::string& symptom : kept->also_seen_as) report_(kWithdrawn, symptom);
 }
 
 void Search::report_progress() {
+  if (Clock::now() - lines_added_ > 2s) {
+    examiner_.target().add_lines(coverage_.lines);
+    lines_added_ = Clock::now();
+  }
   report_(kProgress, pack(coverage_));
   reported_ = Clock::now();
 }
 
 void Search::conclude() {
+  examiner_.target().add_lines(coverage_.lines);
   report_progress();
   report_(kDone, "");
   std::terminate();

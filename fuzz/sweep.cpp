@@ -11,11 +11,11 @@
 #include "core/codec.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
-#include "fuzz/collect.hpp"
 #include "fuzz/sweep_screen.hpp"
 #include "fuzz/triage.hpp"
 #include "targets/native/native_target.hpp"
 #include "targets/process.hpp"
+#include "targets/toml_value.hpp"
 
 namespace kerncheck {
 namespace {
@@ -31,16 +31,6 @@ struct alignas(64) Progress {
   std::atomic<uint64_t> input, done;
   std::atomic<bool> is_calling;
 };
-
-std::string in_quotes(const std::string& text) {
-  return '"' +
-         join(text, "",
-              [](unsigned char c) {
-                return c < ' ' || c == '"' || c == '\\' ? fmt::format("\\u{:04x}", c)
-                                                        : std::string(1, static_cast<char>(c));
-              }) +
-         '"';
-}
 
 // An f16 lies in the low half of a float's register.
 uint32_t call(void* function, bool as_float, uint32_t bits) {
@@ -167,7 +157,7 @@ TargetResult sweep(Examiner& examiner, const Listener& listener) {
   }
   if (wrong) report(examiner, *wrong, result, listener);
   tick();
-  qualify(result);
+  result.is_unfinished = interrupted();
   return result;
 }
 

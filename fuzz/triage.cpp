@@ -10,6 +10,7 @@ namespace {
 
 // How many new specialisations the usual effort pays for.
 constexpr double kCompiles = 40;
+constexpr int kReplays = 8;
 
 // What a wrong index can lead to, depending on where it happens to land.
 bool may_be_wrong_index(const Defect& defect) {
@@ -67,9 +68,21 @@ std::optional<Finding> triage(Examiner& examiner, const Finding& raw,
   const std::optional<Defect> confirmed = examiner.confirm(finding.test);
   if (!confirmed || confirmed->signature() != signature) return std::nullopt;
   finding.defect = *confirmed;
+  // One wrong element of one makes no picture.
+  if (raw.defect.errors.wrong.size() > confirmed->errors.wrong.size())
+    finding.defect.errors = raw.defect.errors;
   if (finding.defect.hint.empty())
     finding.defect.hint = hint_from_case(examiner.domain(), finding.test);
   return finding;
+}
+
+bool is_flaky(Examiner& examiner, const Finding& finding) {
+  if (examiner.target().is_simulated() || finding.defect.kind == kinds::kHang) return false;
+  examiner.target().restart();
+  for (int run = 0; run < kReplays; ++run) {
+    if (!examiner.confirm(finding.test)) return true;
+  }
+  return false;
 }
 
 std::optional<Finding> with_gaps(Examiner& examiner, const Finding& wrong_value) {
@@ -87,6 +100,20 @@ std::optional<Finding> with_gaps(Examiner& examiner, const Finding& wrong_value)
   finding.meets.clear();
   finding.also_seen_as.push_back(wrong_value.defect.signature());
   return finding;
+}
+
+void absorb(Finding& kept, Finding other) {
+  // An access out of bounds says more than what came of it.
+  if (other.defect.kind == kinds::kOutOfBounds && kept.defect.kind != kinds::kOutOfBounds)
+    std::swap(kept, other);
+  std::set symptoms(kept.also_seen_as.begin(), kept.also_seen_as.end());
+  symptoms.insert(other.also_seen_as.begin(), other.also_seen_as.end());
+  symptoms.insert(other.defect.signature());
+  symptoms.erase(kept.defect.signature());
+  kept.also_seen_as.assign(symptoms.begin(), symptoms.end());
+  for (const std::string& anchor : other.filing.anchors) {
+    if (std::ranges::count(kept.filing.anchors, anchor) == 0) kept.filing.anchors.push_back(anchor);
+  }
 }
 
 bool same_cause(const Finding& a, const Finding& b) {
@@ -108,6 +135,7 @@ bool same_cause(const Finding& a, const Finding& b) {
   }
   // Otherwise they are one if both need the same kind of stride on the same tensor.
   return std::ranges::any_of(a.test.tensors, [&](const auto& entry) {
+    if (!b.test.tensors.contains(entry.first)) return false;
     const Slice& other = b.test.tensors.at(entry.first);
     const auto has_gaps = [](const Slice& slice) {
       return slice.view().span() > slice.tensor.size();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <limits>
 #include "core/error.hpp"
 #include "generators/dims.hpp"
 #include "generators/layouts.hpp"
@@ -62,6 +63,28 @@ Case CaseGenerator::draw(Choices& choices) const {
   Case test = draw_shapes(choices);
   draw_contents(test, choices);
   return test;
+}
+
+std::vector<std::vector<uint64_t>> CaseGenerator::largest_sizes() const {
+  std::vector<std::vector<uint64_t>> all;
+  for (size_t i = 0; i < domain_.dims.size(); ++i) {
+    Dims wanted{{domain_.dims[i].name, std::numeric_limits<int64_t>::max()}};
+    // An earlier dimension may bound this one.
+    for (size_t j = 0; j < i; ++j) {
+      Dims raised = wanted;
+      raised[domain_.dims[j].name] = std::numeric_limits<int64_t>::max();
+      const auto top = [&](const Dims& dims) {
+        return domain_.nearest_dims(dims).at(domain_.dims[i].name);
+      };
+      if (top(raised) > top(wanted)) wanted = raised;
+    }
+    const Dims dims = domain_.nearest_dims(wanted);
+    std::vector<uint64_t>& words = all.emplace_back();
+    for (const DimSpec& dim : domain_.dims)
+      words.push_back(static_cast<uint64_t>(dims.at(dim.name)));
+    words.push_back(i);
+  }
+  return all;
 }
 
 size_t CaseGenerator::shape_words() const {

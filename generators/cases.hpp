@@ -26,6 +26,9 @@ class CaseGenerator {
   void draw_contents(Case& test, Choices& choices) const;
   [[nodiscard]] Case draw(Choices& choices) const;
 
+  /// For each dimension, the first choices of a case that has it at the top of its range.
+  [[nodiscard]] std::vector<std::vector<uint64_t>> largest_sizes() const;
+
   /// How many words a case takes.
   [[nodiscard]] size_t length() const;
   /// How many of them come before the contents.

@@ -132,6 +132,7 @@ void check_jointly(Arbiter& arbiter, const Tensor& got, Verdicts& verdicts) {
   if (const auto violation = violation_of([&](int64_t i) { return got.value(i); })) {
     verdicts.miss = {verdicts.miss.output, violation->position, 1, kAnything, false,
                      violation->fault};
+    verdicts.miss.map.mark(got.shape, violation->position);
   } else if (verdicts.stats.discerning == 0 && violation_of([](int64_t) { return 0.0; })) {
     verdicts.stats.discerning = 1;
   }
@@ -208,10 +209,12 @@ std::vector<Acceptance> Oracle::acceptances(const Case& test, const std::string&
   return result;
 }
 
+const char* mpfr_version_text() { return mpfr_get_version(); }
+
 Defect describe(const Outputs& outputs, const Miss& miss) {
   const Tensor& got = outputs.at(miss.output);
   const double value = got.value(miss.position);
-  Defect defect{.kind = kinds::kWrongValue, .tensor = miss.output};
+  Defect defect{.kind = kinds::kWrongValue, .tensor = miss.output, .errors = miss.map};
   if (!info(got.dtype).format && std::abs(value) >= 0x1p53 && miss.accepted.accepts(value) &&
       miss.fault.empty()) {
     defect.summary = fmt::format(

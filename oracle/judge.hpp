@@ -42,7 +42,11 @@ struct Miss {
   Acceptance accepted;
   bool is_copy = false;  ///< Its bits had to be those of an input.
   std::string fault;     ///< For a procedural check: the property that is broken.
+  ErrorMap map;
 };
+
+/// That of the MPFR library in use.
+const char* mpfr_version_text();
 
 /// Says what was found and what was expected.
 Defect describe(const Outputs& outputs, const Miss& miss);

@@ -13,6 +13,7 @@ bool Verdicts::add(const Acceptance& accepted, bool holds) {
     miss.position = stats.elements;
     miss.accepted = accepted;
   }
+  if (!holds) miss.map.mark(got_.shape, stats.elements);
   ++stats.elements;
   stats.unconstrained += accepted.low == -kInfinity && accepted.high == kInfinity ? 1 : 0;
   stats.discerning += accepted.accepts(0) ? 0 : 1;

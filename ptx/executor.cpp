@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include <chrono>
 #include "core/error.hpp"
 
 namespace kerncheck::ptx {
@@ -38,7 +39,8 @@ bool take_turn(Warp& warp, int loops) {
 Executor::Executor(const Program& program)
     : machine_{.program = &program,
                .constants = program.constants,
-               .late_stores = LateStores(program)},
+               .late_stores = LateStores(program),
+               .reached = std::vector<uint8_t>(program.code.size())},
       polls_(std::ranges::any_of(program.code, &Instruction::polls)) {}
 
 void Executor::prepare(const Launch& launch) {
@@ -122,7 +124,13 @@ void Executor::run_grid(uint64_t patience) {
   int64_t next = 0;
   uint64_t last_progress = 0;
   int spinning_rounds = 0;
+  const std::optional<double> seconds = machine_.launch->seconds;
+  const auto start = std::chrono::steady_clock::now();
   while (next < count || resident_ > 0) {
+    if (seconds &&
+        std::chrono::steady_clock::now() - start > std::chrono::duration<double>(*seconds))
+      throw Unsupported("some cases took the executor over {} s, which is no fault of the kernel's",
+                        *seconds);
     if (resident_ == 0) start_block(next++);
     bool spins = false;
     for (size_t i = 0; i < resident_; ++i) spins |= run_round(*blocks_[i]);

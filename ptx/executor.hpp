@@ -19,6 +19,8 @@ class Executor {
   /// the launch reaches an instruction that was not decoded, or cannot go on and no observer
   /// objects.
   Outcome run(const Launch& launch, std::span<Observer* const> observers, uint64_t patience);
+  /// See Machine::reached.
+  [[nodiscard]] const std::vector<uint8_t>& reached() const { return machine_.reached; }
 
  private:
   void prepare(const Launch& launch);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "core/case.hpp"
 
 namespace kerncheck::ptx {
@@ -41,6 +42,7 @@ struct Launch {
   uint64_t schedule = 0;  ///< See Case::schedule.
   TensorCores tensor_cores = TensorCores::a100;
   bool lanes_in_step = false;  ///< Its language cannot part a warp's lanes, nor has it __syncwarp.
+  std::optional<double> seconds;  ///< After this long the executor gives up.
 };
 
 inline int64_t volume(const Dim3& size) { return element_count({size[0], size[1], size[2]}); }

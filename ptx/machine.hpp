@@ -27,6 +27,7 @@ struct Machine {
   uint32_t time = 0;                       ///< Accesses made, counted in the same way.
   Schedule schedule;
   LateStores late_stores;
+  std::vector<uint8_t> reached;  ///< By pc: whether any launch has run it.
 
   template <class... Params, class... Args>
   void notify(void (Observer::*event)(Params...), const Args&... args) const {

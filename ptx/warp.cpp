@@ -79,6 +79,7 @@ Mask guarded_lanes(const Instruction& op, Warp& warp, Mask lanes) {
 void run_strand(Warp& warp, Strand strand, uint32_t limit, int& loops) {
   Machine& machine = *warp.machine;
   const Instruction* code = machine.program->code.data();
+  uint8_t* reached = machine.reached.data();
   while (strand.pc < limit && loops > 0) {
     const Instruction& op = code[strand.pc++];
     ++machine.steps;
@@ -90,6 +91,7 @@ void run_strand(Warp& warp, Strand strand, uint32_t limit, int& loops) {
       machine.notify(&Observer::on_branch, op, mask, strand.lanes & ~mask);
     }
     if (mask == 0) continue;
+    reached[op.pc] = 1;
     if (op.flow == Flow::compute) {
       compute(op, warp, mask);
       continue;

@@ -5,9 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS bindings.cpp)
 target_link_libraries(_core PRIVATE kerncheck_fuzz kerncheck_reports)
-if(SKBUILD)
-  install(TARGETS _core DESTINATION kerncheck)
-else()
+if(NOT SKBUILD)
   # Beside the package's sources, where .venv imports it from.
   set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/kerncheck)
 endif()

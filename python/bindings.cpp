@@ -47,8 +47,7 @@ Answer answer(const TargetResult& result, std::optional<uint64_t> seed) {
     }
   }
   const std::string& device = result.device.description;
-  return {format_result(result, [](const Finding&) { return ""; }) +
-              (device.empty() ? "" : "  ran on " + device),
+  return {format_result(result) + (device.empty() ? "" : "  ran on " + device),
           format_json({seed, {result}}), std::move(inputs)};
 }
 

@@ -14,7 +14,7 @@ std::string commonest(const std::map<std::string, int64_t>& counts) {
   std::ranges::stable_sort(reasons, std::greater{}, &std::pair<std::string, int64_t>::second);
   reasons.resize(std::min(reasons.size(), kReasonsShown));
   return join(reasons, "", [](const auto& reason) {
-    return fmt::format("\n{:>12}  {}", reason.second, reason.first);
+    return fmt::format("\n{:>3}  {}", reason.second, reason.first);
   });
 }
 
@@ -28,7 +28,7 @@ std::vector<std::pair<std::string, std::string>> summarise(const GraphCoverage& 
                                                            int64_t cases) {
   std::vector<std::pair<std::string, std::string>> lines{
       {"tried", fmt::format("{} graphs, {} of {} spellings, {} pairs of ops", graphs.graphs,
-                            graphs.spellings.size(), graphs.known_spellings, graphs.pairs.size())}};
+                            graphs.spellings.size(), graphs.known_spellings, graphs.pair_count())}};
   if (graphs.stepwise > 0)
     lines[0].second += fmt::format("; {} cases again step by step", graphs.stepwise);
   if (const int64_t refused = graphs.refused_cases(); refused > 0) {
@@ -41,23 +41,6 @@ std::vector<std::pair<std::string, std::string>> summarise(const GraphCoverage& 
                                              percent(open, cases), commonest(graphs.inconclusive)));
   }
   return lines;
-}
-
-std::string format_tag_table(const GraphCoverage& graphs) {
-  if (graphs.tags.empty()) return "";
-  const auto line = [&](const std::string& first, const auto& cell) {
-    std::string text = fmt::format("  {:<18}", first);
-    for (const std::string& tag : graphs.tags)
-      text += fmt::format("{:<{}}", cell(tag), std::max<size_t>(tag.size(), 11) + 2);
-    return text.substr(0, text.find_last_not_of(' ') + 1) + '\n';
-  };
-  std::string table = line("op", std::identity{});
-  for (const auto& row : graphs.table) {
-    table += line(row.first, [&](const std::string& tag) {
-      return (row.second.contains(tag) ? row.second.at(tag) : TagCell{}).verdict();
-    });
-  }
-  return table;
 }
 
 }  // namespace kerncheck

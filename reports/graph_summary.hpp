@@ -12,7 +12,4 @@ namespace kerncheck {
 std::vector<std::pair<std::string, std::string>> summarise(const GraphCoverage& graphs,
                                                            int64_t cases);
 
-/// The table of op by tag; nothing for a target with no tags.
-std::string format_tag_table(const GraphCoverage& graphs);
-
 }  // namespace kerncheck

@@ -18,7 +18,12 @@ Json to_json(const Finding& finding) {
                {"strides", Json::object()},
                {"hint", defect.hint},
                {"also_seen_as", finding.also_seen_as},
-               {"regime", finding.test.regime()}};
+               {"regime", finding.test.regime()},
+               {"status", finding.filing.known ? "known" : "new"},
+               {"flaky", finding.intermittent},
+               {"replay", finding.filing.rerun},
+               {"anchors", finding.filing.anchors}};
+  if (finding.filing.known) json["reason"] = *finding.filing.known;
   if (!finding.meets.empty()) json["meets"] = finding.meets;
   for (const auto& [name, slice] : finding.test.tensors) {
     json["starts"][name] = slice.layout.start;
@@ -45,12 +50,16 @@ Json to_json(const Finding& finding) {
   return json;
 }
 
+Json to_json(const Histogram& histogram) {
+  Json json = Json::array();
+  for (size_t bin = 0; bin < histogram.bins.size(); ++bin) {
+    if (histogram.bins[bin] > 0) json.push_back({Histogram::edge(bin), histogram.bins[bin]});
+  }
+  return json;
+}
+
 // JSON has no infinity, so that of a noiseless signal comes as null.
 Json to_json(const UlpStats& ulp) {
-  Json histogram = Json::array();
-  for (size_t bin = 0; bin < ulp.errors.bins.size(); ++bin) {
-    if (ulp.errors.bins[bin] > 0) histogram.push_back({Histogram::edge(bin), ulp.errors.bins[bin]});
-  }
   return {{"measured", ulp.errors.count()},
           {"max", ulp.max},
           {"mean", ulp.mean()},
@@ -58,7 +67,9 @@ Json to_json(const UlpStats& ulp) {
           {"bias", ulp.bias()},
           {"sqnr_db", ulp.sqnr()},
           {"worst", ulp.worst},
-          {"histogram", histogram}};
+          {"signal", ulp.signal},
+          {"noise", ulp.noise},
+          {"histogram", to_json(ulp.errors)}};
 }
 
 Json to_json(const OutputStats& stats) {
@@ -69,7 +80,8 @@ Json to_json(const OutputStats& stats) {
                {"pinned", stats.pinned}};
   if (stats.widths.count() > 0)
     json["width_ulp"] = {{"median", stats.widths.quantile(0.5)},
-                         {"p99", stats.widths.quantile(0.99)}};
+                         {"p99", stats.widths.quantile(0.99)},
+                         {"histogram", to_json(stats.widths)}};
   if (!stats.regimes.empty()) json["ulp"] = to_json(stats.ulp());
   for (const auto& [regime, ulp] : stats.regimes) json["regimes"][regime] = to_json(ulp);
   return json;
@@ -85,7 +97,8 @@ Json to_json(const GraphCoverage& graphs) {
                {"ops", graphs.ops},
                {"spellings", graphs.spellings},
                {"known_spellings", graphs.known_spellings},
-               {"pairs", graphs.pairs.size()}};
+               {"pairs", graphs.pair_count()},
+               {"pair_names", graphs.pairs}};
   for (const auto& [op, row] : graphs.table) {
     for (const std::string& tag : graphs.tags) {
       const TagCell cell = row.contains(tag) ? row.at(tag) : TagCell{};
@@ -99,14 +112,58 @@ Json to_json(const GraphCoverage& graphs) {
   return json;
 }
 
+// An ordered object finds a key by searching, which is too slow for thousands.
+Json to_json(const std::map<std::string, Cell>& suite) {
+  Json::object_t cells;
+  for (const auto& [name, cell] : suite) {
+    Json json = {{"cases", cell.cases}};
+    if (cell.skipped.empty()) json["meets"] = cell.meets;
+    if (!cell.skipped.empty()) json["skipped"] = cell.skipped;
+    if (!cell.finding.empty()) json["finding"] = cell.finding;
+    cells.emplace_back(name, std::move(json));
+  }
+  return cells;
+}
+
+void add_sources(Json& json, const TargetResult& target) {
+  for (const auto& [file, numbers] : target.coverage.lines) {
+    Json& source = json["sources"][file] = {{"ran", Json::array()}, {"not_run", Json::array()}};
+    for (const auto& [number, ran] : numbers) source[ran ? "ran" : "not_run"].push_back(number);
+  }
+  for (const auto& [file, lines] : target.source_text) {
+    Json::object_t text;
+    for (const auto& [number, line] : lines) text.emplace_back(std::to_string(number), line);
+    json["sources"][file]["text"] = std::move(text);
+  }
+}
+
+// What merging and baselines need.
+void add_bookkeeping(Json& json, const TargetResult& target) {
+  json.update({{"failed_cases", target.coverage.failed},
+               {"finished", !target.is_unfinished},
+               {"merged", target.is_merged},
+               {"fingerprint", target.fingerprint},
+               {"versions", target.versions},
+               {"dims_allowed", target.tops},
+               {"only", target.only},
+               {"saved_cases", target.coverage.cleared},
+               {"runs", Json::array()},
+               {"fixed", Json::array()},
+               {"unseen", Json::array()}});
+  for (const auto& [seed, shard] : target.parts)
+    json["runs"].push_back({{"seed", seed}, {"shard", shard.index}, {"shards", shard.count}});
+  for (const auto& [signature, reason, is_fixed] : target.absent)
+    json[is_fixed ? "fixed" : "unseen"].push_back({{"signature", signature}, {"reason", reason}});
+}
+
 Json to_json(const TargetResult& target) {
   Json json = {{"name", target.name},
                {"verdict", name_of(target.verdict())},
                {"cases", target.coverage.cases},
                {"seconds", target.seconds},
                {"findings", Json::array()},
-               {"reasons", target.doubts},
-               {"notes", target.notes},
+               {"reasons", target.reasons()},
+               {"notes", target.remarks()},
                {"contract", target.contract},
                {"loosened", target.loosened},
                {"oracle", target.oracle},
@@ -123,6 +180,8 @@ Json to_json(const TargetResult& target) {
   for (const auto& [profile, seen] : target.coverage.deviations)
     json["deviations"].push_back(
         {{"profile", profile}, {"cases", seen.cases}, {"example", seen.example}});
+  add_bookkeeping(json, target);
+  if (!target.reference_arrays.empty()) json["reference_arrays"] = target.reference_arrays;
   if (target.graphs) json.update(to_json(*target.graphs));
   for (const Finding& finding : target.findings) json["findings"].push_back(to_json(finding));
   for (const auto& [name, reach] : target.coverage.dims)
@@ -131,6 +190,8 @@ Json to_json(const TargetResult& target) {
   for (const auto& [name, stats] : target.coverage.reference)
     json["reference"][name] = to_json(stats);
   for (const auto& [name, ulp] : target.coverage.parity) json["parity"][name] = to_json(ulp);
+  if (!target.coverage.suite.empty()) json["suite"] = to_json(target.coverage.suite);
+  add_sources(json, target);
   return json;
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <functional>
 #include <string>
 
-#include "core/result.hpp"
+#include "reports/fields.hpp"
 
 namespace kerncheck {
 
@@ -16,8 +15,9 @@ std::string shell_word(const std::string& text);
 std::string format_device(const TargetResult& result);
 /// One line, with no line break.
 std::string format_progress(const TargetResult& result);
-/// Each finding, then the verdict. `rerun` gives the command that replays a finding.
-std::string format_result(const TargetResult& result,
-                          const std::function<std::string(const Finding&)>& rerun);
+std::string format_fields(const Fields& fields);
+std::string format_finding(const Finding& finding);
+/// Each finding, then the verdict.
+std::string format_result(const TargetResult& result);
 
 }  // namespace kerncheck

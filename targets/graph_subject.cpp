@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/files.hpp"
 #include "core/text.hpp"
 #include "targets/sections.hpp"
 
@@ -38,8 +39,7 @@ std::span<const BuiltIn> built_in_targets() { return kBuiltIns; }
 
 std::filesystem::path target_path(const std::filesystem::path& target) {
   const BuiltIn* found = find_built_in(target);
-  return found && !found->file.empty() ? std::filesystem::path(KERNCHECK_DATA_DIR) / found->file
-                                       : target;
+  return found && !found->file.empty() ? data_folder() / found->file : target;
 }
 
 std::optional<GraphSubject> find_graph_subject(const std::string& target) {

@@ -28,6 +28,9 @@ class PackedTarget : public Target {
     return inner_->specialisation(packed(test));
   }
   void guide(Feedback& feedback) override { inner_->guide(feedback); }
+  void add_lines(SourceLines& lines) const override { inner_->add_lines(lines); }
+  [[nodiscard]] bool is_simulated() const override { return inner_->is_simulated(); }
+  void restart() override { inner_->restart(); }
 
   Outcome run(const Case& test, int patience) override {
     latest_ = packed(test);

@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstdint>
 #include <cstdio>
+#include <fstream>
 #include <system_error>
 #include <utility>
 
@@ -68,11 +69,13 @@ Child::Child(const std::function<void(const Channel&)>& body)
   std::array<int, 2> ends{};
   checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
   std::fflush(nullptr);
+  const pid_t parent = getpid();
   pid_ = checked(fork(), "fork");
   close(ends[pid_ == 0 ? 0 : 1]);
   descriptor_ = ends[pid_ == 0 ? 1 : 0];
   if (pid_ != 0) return;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(1);  // It died too soon for that.
   dup2(output_, STDOUT_FILENO);
   dup2(output_, STDERR_FILENO);
   // The child must never unwind into its parent's callers.
@@ -96,6 +99,11 @@ void Child::signal(int number) const {
   if (pid_ > 0) kill(pid_, number);
 }
 
+bool Child::has_ended() const {
+  siginfo_t state{};
+  return waitid(P_PID, pid_, &state, WEXITED | WNOHANG | WNOWAIT) < 0 || state.si_pid != 0;
+}
+
 int Child::finish() {
   int status = 0;
   if (const pid_t pid = std::exchange(pid_, -1); pid > 0) {
@@ -109,6 +117,16 @@ std::string Child::output() const {
   std::string text(static_cast<size_t>(lseek(output_, 0, SEEK_END)), '\0');
   text.resize(checked(static_cast<int>(pread(output_, text.data(), text.size(), 0)), "pread"));
   return text;
+}
+
+void Child::forget_output() {
+  if (ftruncate(STDERR_FILENO, 0) == 0) lseek(STDERR_FILENO, 0, SEEK_SET);
+}
+
+double Child::resident_bytes() const {
+  double size = 0, resident = 0;
+  std::ifstream("/proc/" + std::to_string(pid_) + "/statm") >> size >> resident;
+  return resident * getpagesize();
 }
 
 void become(const std::vector<std::string>& words) {

@@ -46,10 +46,14 @@ class Child : public Channel {
   ~Child();
 
   void signal(int number) const;
+  [[nodiscard]] bool has_ended() const;
   /// Waits for it to end. Returns its exit code, or 128 plus the signal that killed it.
   int finish();
   /// What it has written to its standard output and error.
   [[nodiscard]] std::string output() const;
+  /// Called in a child that may write without end: drops what it has written.
+  static void forget_output();
+  [[nodiscard]] double resident_bytes() const;
 
  private:
   pid_t pid_ = -1;

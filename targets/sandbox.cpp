@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include <cmath>
 #include "core/codec.hpp"
 #include "core/error.hpp"
 
@@ -12,7 +13,8 @@ using namespace std::chrono_literals;
 
 enum Reply : char { kReady = 'R', kOutcome = 'O', kFault = 'F', kRefusal = 'U', kBadInput = 'E' };
 
-constexpr auto kCaseTime = 500ms;
+constexpr double kCaseSeconds = 0.5;
+constexpr auto kGlance = 10ms;
 
 std::unique_ptr<Child> start_child(const std::function<void(const Channel&)>& body) {
   return std::make_unique<Child>([&](const Channel& parent) {
@@ -46,8 +48,8 @@ Message checked(std::optional<Message> reply, Child& child) {
 
 }  // namespace
 
-Sandbox::Sandbox(std::function<std::unique_ptr<Runner>()> make, Death death)
-    : make_(std::move(make)), death_(death) {
+Sandbox::Sandbox(std::function<std::unique_ptr<Runner>()> make, Death death, Limits limits)
+    : make_(std::move(make)), death_(death), limits_(limits) {
   // Only a trial: the process that runs cases must start a child of its own.
   static_cast<void>(start());
 }
@@ -57,6 +59,7 @@ std::unique_ptr<Child> Sandbox::start() const {
     const std::unique_ptr<Runner> runner = make_();
     parent.send(kReady);
     while (const auto request = parent.receive()) {
+      Child::forget_output();
       const Outcome outcome = runner->run(unpack<Case>(request->body));
       parent.send(runner->ruined() ? kFault : kOutcome, pack(outcome));
     }
@@ -65,17 +68,33 @@ std::unique_ptr<Child> Sandbox::start() const {
   return child;
 }
 
-Outcome Sandbox::run(const Case& test, int patience) {
-  // Held here, the child is dropped on every path but the one that proves it sound.
-  std::unique_ptr<Child> child = child_ ? std::move(child_) : start();
-  child->send(kOutcome, pack(test));
-  const auto limit = kCaseTime * patience;
-  const auto deadline = std::chrono::steady_clock::now() + limit;
-  while (!child->wait(kCaseTime)) {
-    if (std::chrono::steady_clock::now() < deadline) continue;
-    return {.defect = Defect{kinds::kHang,
-                             fmt::format("the kernel has not ended after {} ms", limit.count())}};
+std::optional<Defect> Sandbox::await(const Child& child, int patience) const {
+  const std::chrono::duration<double> limit(
+      std::min(kCaseSeconds * patience, limits_.seconds.value_or(HUGE_VAL)));
+  const auto start = std::chrono::steady_clock::now();
+  while (!child.wait(kGlance)) {
+    if (child.resident_bytes() - bytes_before_ > limits_.bytes.value_or(Limits::kSafeBytes))
+      return out_of_memory(limits_);
+    if (std::chrono::steady_clock::now() - start < limit) continue;
+    return Defect{kinds::kHang,
+                  fmt::format("the kernel has not ended after {:.0f} ms", 1000 * limit.count())};
   }
+  return std::nullopt;
+}
+
+Outcome Sandbox::run(const Case& test, int patience) {
+  if (child_ && (limits_.bytes || ++cases_ % Limits::kCasesPerLeakCheck == 0)) {
+    bytes_before_ = child_->resident_bytes();
+    if (bytes_before_ - first_bytes_ > Limits::kLeakBytes) restart();
+  }
+  if (!child_) {
+    child_ = start();
+    first_bytes_ = bytes_before_ = child_->resident_bytes();
+  }
+  // Held here, the child is dropped on every path but the one that proves it sound.
+  std::unique_ptr<Child> child = std::move(child_);
+  child->send(kOutcome, pack(test));
+  if (auto defect = await(*child, patience)) return {.defect = std::move(defect)};
   std::optional<Message> answer = child->receive();
   if (!answer && death_ == Death::is_the_kernels)
     return {.defect = Defect{kinds::kCrash, "the process " + ending(*child)}};
@@ -86,6 +105,13 @@ Outcome Sandbox::run(const Case& test, int patience) {
                        outcome.defect->kind == kinds::kOutOfBounds;
   if (reply.kind == kOutcome && !strayed) child_ = std::move(child);
   return outcome;
+}
+
+Defect out_of_memory(const Limits& limits) {
+  const std::string summary = fmt::format("a case took more than {:.0f} MiB of memory",
+                                          limits.bytes.value_or(Limits::kSafeBytes) / 0x1p20);
+  if (!limits.bytes) throw Unsupported("{}, and was stopped; see --case-memory", summary);
+  return {kinds::kOutOfMemory, summary};
 }
 
 std::string ask_child(const std::function<std::string()>& question) {

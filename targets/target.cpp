@@ -1,6 +1,7 @@
 #include "targets/target.hpp"
 
 #include "core/error.hpp"
+#include "core/files.hpp"
 #include "core/text.hpp"
 #include "targets/cuda/devices.hpp"
 #include "targets/cuda/nvcc.hpp"
@@ -12,6 +13,8 @@
 namespace kerncheck {
 
 namespace {
+
+constexpr uintmax_t kMaxCodeMib = 4096;
 
 std::unique_ptr<Target> on_device(TargetFile file,
                                   const std::shared_ptr<cuda::KernelSource>& kernels,
@@ -40,6 +43,39 @@ std::unique_ptr<Target> open_target(TargetFile file, DeviceChoice device,
     const auto kernels = seen.triton ? triton::open(seen, interpreter) : cuda::open(seen);
     return on_device(std::move(seen), kernels, device);
   });
+}
+
+std::map<std::string, std::string> Target::versions() const {
+  if (file_.cuda.source.empty() || file_.cuda.source.extension() == ".ptx") return {};
+  return {{"nvcc", cuda::nvcc_version()}};
+}
+
+std::string Target::fingerprint() const {
+  const auto file_of = [](const auto& section) {
+    return section ? section->function.substr(0, section->function.rfind(':')) : "";
+  };
+  std::vector<std::filesystem::path> files{file_.path,
+                                           file_.cuda.source,
+                                           file_of(file_.python),
+                                           file_of(file_.triton),
+                                           file_of(file_.reference),
+                                           file_.native ? file_.native->library : ""};
+  SourceLines lines;
+  add_lines(lines);
+  for (const auto& [header, numbers] : lines) files.emplace_back(header);
+  return fingerprint_of(files);
+}
+
+std::string fingerprint_of(const std::vector<std::filesystem::path>& files) {
+  std::set<uint64_t> hashes;
+  for (const std::filesystem::path& file : files) {
+    std::error_code ignored;
+    if (!is_regular_file(file, ignored)) continue;
+    std::string text = read_file(file, kMaxCodeMib);
+    std::erase(text, '\r');
+    hashes.insert(stable_hash(text));
+  }
+  return fmt::format("{:016x}", stable_hash(join(hashes)));
 }
 
 std::vector<Facility> survey_machine() {

@@ -47,6 +47,16 @@ class Target {
   }
   /// From now on, runs report what they covered into `feedback`, if the device can tell.
   virtual void guide(Feedback& /*feedback*/) {}
+  /// Adds the lines of its source that have code, and marks those that have run, if it can tell.
+  virtual void add_lines(SourceLines& /*lines*/) const {}
+  /// By name, those of the tools that built it, unless `device` gives them.
+  [[nodiscard]] std::map<std::string, std::string> versions() const;
+  /// A hash of its file and of the code that the file names, which is the same on any machine.
+  [[nodiscard]] std::string fingerprint() const;
+  /// Whether a case always gives the same outcome, however busy the machine.
+  [[nodiscard]] virtual bool is_simulated() const { return false; }
+  /// The next case runs in a new process, which earlier cases have left nothing in.
+  virtual void restart() {}
 
  private:
   TargetFile file_;
@@ -56,6 +66,9 @@ class Target {
 /// and Unsupported if this machine cannot run it.
 std::unique_ptr<Target> open_target(TargetFile file, DeviceChoice device,
                                     std::shared_ptr<python::Interpreter> interpreter = nullptr);
+
+/// A hash of the contents of those files that exist, whatever their order and their line endings.
+std::string fingerprint_of(const std::vector<std::filesystem::path>& files);
 
 /// One line for each thing that running a target depends on.
 struct Facility {

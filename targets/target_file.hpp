@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/domain.hpp"
+#include "core/limits.hpp"
 
 namespace kerncheck {
 
@@ -70,6 +71,7 @@ struct TargetFile {
   /// With no spec, the graph is empty and no tensor is an output until this is opened.
   std::optional<PythonSection> reference;
   std::optional<TritonSection> triton;
+  Limits limits;  ///< From the command line.
 };
 
 /// Throws InputError with the file, the line and the cause. No key is ever ignored.

@@ -134,4 +134,15 @@ const TomlValue& TomlValue::at(std::string_view wanted) const {
   return *found;
 }
 
+std::string in_quotes(const std::string& text) {
+  return '"' +
+         join(text, "",
+              [](unsigned char c) {
+                return c < ' ' || c == 0x7f || c == '"' || c == '\\'
+                           ? fmt::format("\\u{:04x}", c)
+                           : std::string(1, static_cast<char>(c));
+              }) +
+         '"';
+}
+
 }  // namespace kerncheck

@@ -46,4 +46,7 @@ struct TomlValue {
   [[nodiscard]] const TomlValue& at(std::string_view wanted) const;
 };
 
+/// A string as TOML writes it.
+std::string in_quotes(const std::string& text);
+
 }  // namespace kerncheck

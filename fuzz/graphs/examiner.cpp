@@ -33,6 +33,11 @@ std::vector<size_t> judged_with(const Program& program, size_t step) {
   return program.stepwise ? std::vector{step} : program.behind(step);
 }
 
+bool is_as_declared(const Step& step, const Outputs& outputs) {
+  const Tensor& got = outputs.at(step.name);
+  return got.shape == step.shape && got.dtype == step.dtype;
+}
+
 void count_as_checked(const Program& program, size_t number, GraphCoverage& coverage) {
   const Step& step = program.steps[number];
   if (step.is_leaf()) return;
@@ -106,7 +111,7 @@ std::string describe_path(const Program& program, const std::vector<size_t>& pat
 GraphExaminer::GraphExaminer(GraphSubject subject, const Setup& setup)
     : setup_(setup),
       contract_(find_contract(setup.contract.empty() ? kDefaultContract : setup.contract)),
-      target_(std::move(subject), setup.interpreter) {
+      target_(std::move(subject), setup.interpreter, setup.limits) {
   if (setup.device == DeviceChoice::gpu) throw Unsupported("graphs run only on the CPU");
 }
 
@@ -122,6 +127,10 @@ TargetResult GraphExaminer::blank_result() const {
                       .device = {"cpu", has.versions, {kCrash}},
                       .oracle = has.family == Family::tags ? "provenance" : "spec",
                       .graphs = GraphCoverage{}};
+  const std::string& function = target_.subject().python.function;
+  result.fingerprint =
+      fingerprint_of({target_.subject().file, function.substr(0, function.rfind(':'))});
+  result.versions["mpfr"] = mpfr_version_text();
   auto& [device, versions, checks, not_checked] = result.device;
   if (has.family != Family::values) checks.insert(checks.end(), {kTagLost, kTagUntrue});
   if (has.family == Family::tags) {
@@ -145,31 +154,73 @@ TargetResult GraphExaminer::blank_result() const {
   return result;
 }
 
+std::optional<Judgement> GraphExaminer::judge_step(const Case& test, const Outputs& outputs,
+                                                   size_t step, const Contract& contract) const {
+  const Program& program = test.program;
+  const Step& result = program.steps[step];
+  if (!is_as_declared(result, outputs)) return std::nullopt;
+  Case own;
+  for (const size_t number : program.stepwise ? result.inputs : program.behind(step)) {
+    const Step& source = program.steps[number];
+    if (source.is_leaf()) own.tensors[source.name] = test.tensors.at(source.name);
+    if (source.is_leaf() || !program.stepwise) continue;
+    if (!is_as_declared(source, outputs)) return std::nullopt;
+    own.tensors[source.name].tensor = outputs.at(source.name);
+  }
+  own.tensors[result.name].tensor = {result.dtype, result.shape};
+  const Graph graph = lower(program, step, program.stepwise);
+  return Oracle(graph, contract, setup_.memory)
+      .judge(own, outputs, setup_.mpfr_only ? Rigor::mpfr : Rigor::confirm);
+}
+
+void GraphExaminer::grade(const Case& test, const Examination& examination, Cell& cell) const {
+  const std::string& why_not =
+      examination.refusal.empty() ? examination.doubt : examination.refusal;
+  if (!why_not.empty()) {
+    ++cell.cases;
+    if (cell.meets.empty()) cell.skipped = why_not;
+    return;
+  }
+  std::optional<Defect> defect;
+  if (!examination.faults.empty()) defect = examination.faults[0].defect;
+  if (repertoire().family == Family::tags) {
+    ++cell.cases;
+    if (defect && cell.finding.empty()) cell.finding = defect->signature();
+    cell.meets = cell.finding.empty() ? "tags" : "none";
+    cell.skipped.clear();
+    return;
+  }
+  enter_case(cell, defect, [&](const Contract& contract) {
+    if (examination.outputs.empty()) return Keeping::no;
+    Keeping best = Keeping::vacuously;
+    for (const size_t step : test.program.results()) {
+      const auto judgement = judge_step(test, examination.outputs, step, contract);
+      if (!judgement || judgement->miss) return Keeping::no;
+      best = std::max(best, keeping(*judgement));
+    }
+    return best;
+  });
+}
+
 void GraphExaminer::judge_values(const Case& test, const python::GraphOutcome& outcome, size_t step,
                                  Examination& examination, GraphCoverage* coverage) const {
   const Program& program = test.program;
   const Step& result = program.steps[step];
   const Tensor& got = outcome.outputs.at(result.name);
   const std::vector<size_t> judged = judged_with(program, step);
-  Case own;
-  for (const size_t number : program.stepwise ? result.inputs : judged) {
-    const Step& source = program.steps[number];
-    if (source.is_leaf()) own.tensors[source.name] = test.tensors.at(source.name);
-    if (source.is_leaf() || !program.stepwise) continue;
-    const Tensor& seen = own.tensors[source.name].tensor = outcome.outputs.at(source.name);
-    if (seen.shape != source.shape || seen.dtype != source.dtype) return;  // A fault already.
-  }
-  own.tensors[result.name].tensor = {result.dtype, result.shape};
+  // A wrong operand is a fault already.
+  if (program.stepwise && std::ranges::any_of(result.inputs, [&](size_t input) {
+        return !program.steps[input].is_leaf() &&
+               !is_as_declared(program.steps[input], outcome.outputs);
+      }))
+    return;
   Fault fault{{kinds::kWrongShape}, {step}};
-  if (got.shape != result.shape || got.dtype != result.dtype) {
+  if (!is_as_declared(result, outcome.outputs)) {
     fault.defect.summary =
         fmt::format("{} is {}{}, but must be {}{}", result.name, info(got.dtype).name,
                     bracketed(got.shape), info(result.dtype).name, bracketed(result.shape));
   } else {
-    const Graph graph = lower(program, step, program.stepwise);
-    const Judgement judgement =
-        Oracle(graph, contract_, setup_.memory)
-            .judge(own, outcome.outputs, setup_.mpfr_only ? Rigor::mpfr : Rigor::confirm);
+    const Judgement judgement = *judge_step(test, outcome.outputs, step, contract_);
     const OutputStats& stats = judgement.outputs.at(result.name);
     const bool says_nothing = stats.elements > 0 && stats.is_vacuous();
     examination.is_wide |= says_nothing || 2 * stats.unconstrained > stats.elements;
@@ -227,8 +278,9 @@ Examination GraphExaminer::examine(const Case& test, GraphCoverage* coverage) {
   python::GraphOutcome outcome = target_.run(test);
   Examination examination{.refusal = outcome.refusal};
   if (!outcome.refusal.empty()) return examination;
-  // Slow compiles are too common to tell from hangs.
-  if (outcome.defect && outcome.defect->kind == kinds::kHang)
+  // Slow compiles are too common to tell from hangs, and large ones from leaks.
+  if (outcome.defect &&
+      (outcome.defect->kind == kinds::kHang || outcome.defect->kind == kinds::kOutOfMemory))
     return {.doubt = outcome.defect->summary};
   if (outcome.defect) {
     if (outcome.defect->culprit.empty()) outcome.defect->culprit = culprit_of(program.steps);
@@ -262,11 +314,11 @@ Finding GraphExaminer::confirm(const Case& test, const Fault& fault) {
                   .target_file = target_.subject().file,
                   .contract = setup_.contract,
                   .device = "cpu",
+                  .intermittent = evidence.intermittent,
                   .path = fault.path,
                   .listing = std::move(script.listing),
                   .script = std::move(script.text),
-                  .versions = repertoire().versions,
-                  .intermittent = evidence.intermittent};
+                  .versions = repertoire().versions};
   if (evidence.intermittent)
     finding.defect.hint =
         "only some runs are wrong, as with a race, so its script runs it many times";

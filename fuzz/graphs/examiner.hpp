@@ -37,10 +37,15 @@ class GraphExaminer {
 
   /// Adds what it checked to `coverage`, if that is given.
   Examination examine(const Case& test, GraphCoverage* coverage = nullptr);
+  /// Enters an examined case in a cell of the suite.
+  void grade(const Case& test, const Examination& examination, Cell& cell) const;
   /// With its script, which is run. Throws Unsupported if that does not show the fault.
   Finding confirm(const Case& test, const Fault& fault);
 
  private:
+  /// Nothing if the step or an operand that it was seen to get has a wrong shape or dtype.
+  [[nodiscard]] std::optional<Judgement> judge_step(const Case& test, const Outputs& outputs,
+                                                    size_t step, const Contract& contract) const;
   void judge_values(const Case& test, const python::GraphOutcome& outcome, size_t step,
                     Examination& examination, GraphCoverage* coverage) const;
   void judge_tags(const Case& test, const python::GraphOutcome& outcome, Examination& examination,

@@ -65,6 +65,7 @@ TargetResult replay(GraphExaminer& examiner, const Finding& saved, bool shrinks)
   const auto start = std::chrono::steady_clock::now();
   TargetResult result = examiner.blank_result();
   result.graphs.reset();
+  result.is_replay = true;
   try {
     run_saved(examiner, saved, shrinks, result);
   } catch (const Unsupported& reason) {

@@ -5,8 +5,8 @@
 
 namespace kerncheck {
 
-/// Draws graphs until the plan ends, after its saved cases. Each graph gets several inputs, and
-/// each input is one case.
+/// Runs the plan's earlier findings, and then the suite or else random graphs until the plan ends.
+/// Each graph gets several inputs, and each input is one case.
 TargetResult search_graphs(GraphExaminer& examiner, const Plan& plan,
                            const Listener& listener = {});
 

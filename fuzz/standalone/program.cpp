@@ -172,7 +172,7 @@ std::string standalone_program(Examiner& examiner, const Finding& finding, const
   };
   const std::string& kind = finding.defect.kind;
   return preamble(file, finding, path) +
-         read_file(fs::path(KERNCHECK_DATA_DIR) / "fuzz/standalone/harness.cuh", 1) +
+         read_file(data_folder() / "fuzz/standalone/harness.cuh", 1) +
          fmt::format(
              "\nint main(int argc, char** argv) {{\n"
              "  repro::Launch launch{{(const void*)&{}, dim3({}), dim3({}), {}}};\n{}"

@@ -99,14 +99,15 @@ size_t Draft::setting(const Shape& shape, DType dtype) {
   return leaf(shape, dtype, varies ? Leaf::input : Leaf::constant);
 }
 
-size_t Draft::start() {
+size_t Draft::start(std::optional<DType> given) {
+  if (given == DType::f16 || given == DType::bf16) half_ = *given;
   if (size_ == Size::tall) {
     Shape shape(weighted({0, 1, 8, 1.5}, random));
     for (int64_t& size : shape) size = extent();
     shape[random.below(std::ssize(shape))] =
         (int64_t{1} << one_of({10, 12, 13, 14, 15, 15, 15, 16})) +
         one_of({1, 1, 1, 1, 1, 1, 0, -1});
-    return fresh(shape, dtype(), false);
+    return fresh(shape, given ? *given : dtype(), false);
   }
   Shape shape(weighted({3, 14, 36, 23, 12, 5, 3, 2, 2}, random), 1);
   const int64_t first = random.below(std::ssize(shape) + 1);
@@ -115,7 +116,7 @@ size_t Draft::start() {
     // Half the room is left for ops that grow their operand.
     for (size = extent(); !fits(shape, kMostElements[static_cast<size_t>(size_)] / 2);) size /= 2;
   }
-  return data(shape, dtype(), false);
+  return data(shape, given ? *given : dtype(), false);
 }
 
 size_t Draft::partner(const Shape& shape, DType dtype) {

@@ -28,8 +28,8 @@ class Draft {
   /// A copy, since adding steps moves them.
   [[nodiscard]] Step operator[](size_t step) const { return program.steps[step]; }
 
-  /// A first input, of any shape and dtype.
-  size_t start();
+  /// A first input, of any shape, and of any dtype unless one is given.
+  size_t start(std::optional<DType> given = {});
   /// Throws Misfit. The dtype is by default that of the first input.
   size_t add(std::string_view op, std::vector<size_t> inputs, StepOptions options = {},
              std::optional<DType> dtype = {});

@@ -102,4 +102,19 @@ void redraw_inputs(Case& test, const Repertoire& repertoire, Random& random) {
   }
 }
 
+void redraw_inputs(Case& test, const Repertoire& repertoire, size_t regime, bool shifted,
+                   Random& random) {
+  for (const TensorSpec& spec : domain_of(test.program, repertoire).tensors) {
+    if (std::ranges::find(test.program.steps, spec.name, &Step::name)->leaf != Step::Leaf::input)
+      continue;
+    Slice& slice = test.tensors.at(spec.name);
+    Choices choices({0, random.next()});
+    draw_values(spec, slice, regime, choices);
+    const Shape& shape = slice.tensor.shape;
+    slice.layout.start = shifted ? 1 + random.below(7) : 0;
+    slice.layout.strides =
+        spec.strides_for(shape, {}, std::vector<int64_t>(shifted ? shape.size() : 0, 1));
+  }
+}
+
 }  // namespace kerncheck

@@ -14,6 +14,7 @@ using Size = Draft::Size;
 
 constexpr int kAttemptsPerOp = 12;
 constexpr int kMaxDrafts = 1000;
+constexpr int64_t kLeastSingleOperand = 16;
 
 // Tags and scales come from a few ops, which must be common, and go wrong where values meet.
 double emphasis(const Repertoire& repertoire, const Step& operand, const Recipe& recipe) {
@@ -72,6 +73,35 @@ void choose_outputs(Program& program, Random& random) {
 }
 
 }  // namespace
+
+std::optional<Program> draw_single_op(const Repertoire& repertoire, const Speller& speller,
+                                      const Recipe& recipe, DType dtype, Random& random) {
+  Repertoire plain = repertoire;
+  plain.contexts.clear();
+  const Steering none;
+  const auto& mode = *std::ranges::max_element(repertoire.modes, {}, &Repertoire::Mode::weight);
+  std::optional<Program> best;
+  for (int attempt = 0; attempt < 3 * kAttemptsPerOp && (!best || best->op_count() > 1);
+       ++attempt) {
+    Draft draft(plain, speller, none, random, Size::small);
+    try {
+      const size_t x = draft.start(dtype);
+      require(element_count(draft[x].shape) >= kLeastSingleOperand);
+      recipe.apply(draft, recipe.op, x);
+    } catch (const Misfit&) {
+      continue;
+    }
+    Program& program = draft.program;
+    choose_outputs(program, random);
+    program.mode = mode.name;
+    program.stepwise = !mode.fuses;
+    const bool has_it = std::ranges::any_of(program.steps, [&](const Step& step) {
+      return step.op == recipe.op && element_count(step.shape) > 0;
+    });
+    if (has_it && (!best || program.op_count() < best->op_count())) best = std::move(program);
+  }
+  return best;
+}
 
 Program draw_program(const Repertoire& repertoire, const Speller& speller, const Steering& steering,
                      Random& random) {

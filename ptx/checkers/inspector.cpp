@@ -15,6 +15,13 @@ void Inspector::add(std::unique_ptr<Observer> observer) {
   observers_.push_back(owned_.emplace_back(std::move(observer)).get());
 }
 
+void Inspector::add_lines(SourceLines& lines) const {
+  for (size_t pc = 0; pc < program_.code.size(); ++pc) {
+    const Site& site = program_.sites[pc];
+    if (site.line > 0) lines[site.file][site.line] |= executor_.reached()[pc] != 0;
+  }
+}
+
 Outcome Inspector::run(const Launch& launch, uint64_t patience) {
   Outcome outcome = executor_.run(launch, observers_, patience);
   const bool has_race = outcome.defect && !outcome.defect->other.file.empty();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/coverage.hpp"
 #include "ptx/checkers/checkers.hpp"
 #include "ptx/checkers/races.hpp"
 #include "ptx/executor.hpp"
@@ -14,6 +15,8 @@ class Inspector {
   /// As Executor::run.
   Outcome run(const Launch& launch, uint64_t patience);
   [[nodiscard]] const Writers& writers() const { return writers_; }
+  /// Adds the lines that have code, and marks those that have run.
+  void add_lines(SourceLines& lines) const;
   /// From now on, launches report what they covered into `feedback`.
   void guide(Feedback& feedback) { add(make_coverage_observer(program_, feedback)); }
 

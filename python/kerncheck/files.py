@@ -1,5 +1,6 @@
 """Reads and writes files of arrays."""
 
+import secrets
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -44,9 +45,14 @@ def write(path: Path, arrays: Mapping[str, Array]) -> None:
         name: array if array.dtype.isbuiltin == 1 else array.view(f"u{array.itemsize}")
         for name, array in arrays.items()
     }
+    draft = path.with_name(f".{secrets.token_hex(4)}.kerncheck-draft")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("wb") as file:
-            np.savez(file, allow_pickle=False, **plain)
+        try:
+            with draft.open("xb") as file:
+                np.savez(file, allow_pickle=False, **plain)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
     except OSError as error:
         raise Refusal(f"cannot write {path}: {error.strerror}") from error

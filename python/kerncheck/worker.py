@@ -6,12 +6,15 @@ import contextlib
 import ctypes
 import faulthandler
 import importlib
+import math
+import mmap
 import multiprocessing
 import os
 import re
 import signal
 import socket
 import tempfile
+import time
 import warnings
 from multiprocessing.connection import Connection
 from typing import IO
@@ -21,6 +24,7 @@ from .server import Server
 from .wire import Head
 
 _PR_SET_PDEATHSIG = 1
+_GLANCE = 0.01  # Seconds between looks at a running case.
 
 
 def _serve(pipe: Connection, log: IO[bytes]) -> None:
@@ -44,14 +48,27 @@ class _Child:
         self._process.start()
         theirs.close()
         self.is_alive = True
+        self._statm = os.open(f"/proc/{self._process.pid}/statm", os.O_RDONLY)
+        self.settled_size: int | None = None
 
-    def ask(self, request: bytes, seconds: float | None) -> bytes:
+    def size(self) -> int:
+        """The memory that it holds, in bytes."""
+        return int(os.pread(self._statm, 100, 0).split()[1]) * mmap.PAGESIZE
+
+    def ask(self, request: bytes, seconds: float = math.inf, room: float = math.inf) -> bytes:
         self._log.truncate(0)
         try:
+            most, deadline = self.size() + room, time.monotonic() + seconds
             self._pipe.send_bytes(request)
-            if self._pipe.poll(seconds):
-                return self._pipe.recv_bytes()
-            defect = {"defect": "hang", "summary": f"it has not returned after {seconds:.3g} s"}
+            defect: Head = {}
+            while not defect:
+                if self._pipe.poll(_GLANCE):
+                    return self._pipe.recv_bytes()
+                if self.size() > most:
+                    defect = {"too_large": True}
+                elif time.monotonic() > deadline:
+                    summary = f"it has not returned after {seconds:.3g} s"
+                    defect = {"defect": "hang", "summary": summary}
         except (EOFError, OSError):
             self._process.join()
             defect = self._crash()
@@ -64,6 +81,7 @@ class _Child:
         self._process.join()
         self._pipe.close()
         self._log.close()
+        os.close(self._statm)
 
     def _crash(self) -> Head:
         code = self._process.exitcode or 0
@@ -85,8 +103,20 @@ class _Supervisor:
         self._loads: dict[str, bytes] = {}
         self._frameworks: set[str] = set()
 
+    def _renew(self, growth: float | None) -> bool:
+        """Growth counts from the first time that this is asked, when the imports are done."""
+        child = self.child
+        if not child or not child.is_alive:
+            return False
+        child.settled_size = child.settled_size or child.size()
+        if growth is None or child.size() - child.settled_size > growth:
+            child.stop()
+        return not child.is_alive
+
     def answer(self, request: bytes) -> bytes:
         head = wire.unpack(request)[0]
+        if head["action"] == "renew":
+            return wire.pack({"renewed": self._renew(head["bytes"])})
         self._frameworks.add(head.get("arrays") or "numpy")
         if not self.child or not self.child.is_alive:
             for name in self._frameworks:
@@ -96,10 +126,10 @@ class _Supervisor:
             # Outside any time limit, since a user's module may be slow to import.
             for load in self._loads.values():
                 if self.child.is_alive:
-                    self.child.ask(load, None)
+                    self.child.ask(load)
             if not self.child.is_alive:
                 return wire.pack({"unsupported": "importing the function again ended the process"})
-        reply = self.child.ask(request, head.get("seconds"))
+        reply = self.child.ask(request, head.get("seconds", math.inf), head.get("bytes", math.inf))
         if head["action"] == "load" and self.child.is_alive:
             self._loads[head["function"]] = request
         # A fault on a GPU ruins the context for the whole process.

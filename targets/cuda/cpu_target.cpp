@@ -56,6 +56,7 @@ class CpuTarget : public Target {
     const Kernel& kernel = kernels_->kernel_for(test);
     launch_ = kernel.launch(test);
     if (auto defect = kernel.check(launch_)) return {.defect = std::move(defect)};
+    launch_.seconds = file().limits.seconds;
     uint64_t steps = kBaseSteps;
     for (const auto& [name, slice] : test.tensors) steps += kStepsPerElement * slice.tensor.size();
     latest_ = &inspector_for(kernel);
@@ -73,13 +74,28 @@ class CpuTarget : public Target {
   void guide(Feedback& feedback) override {
     feedback_ = &feedback;
     if (file().triton) feedback.counters.resize(kSharedCounters);
-    inspectors_.clear();
+    drop_inspectors();
     inspector_for(first_);
   }
 
+  void add_lines(SourceLines& lines) const override {
+    for (const auto& [name, numbers] : dropped_lines_) {
+      for (const auto& [number, ran] : numbers) lines[name][number] |= ran;
+    }
+    for (const auto& [kernel, inspector] : inspectors_) inspector.add_lines(lines);
+    if (inspectors_.empty()) ptx::Inspector(first_.program()).add_lines(lines);
+  }
+
+  [[nodiscard]] bool is_simulated() const override { return true; }
+
  private:
+  void drop_inspectors() {
+    for (const auto& [kernel, inspector] : inspectors_) inspector.add_lines(dropped_lines_);
+    inspectors_.clear();
+  }
+
   ptx::Inspector& inspector_for(const Kernel& kernel) {
-    if (inspectors_.size() == kMaxInspectors && !inspectors_.contains(&kernel)) inspectors_.clear();
+    if (inspectors_.size() == kMaxInspectors && !inspectors_.contains(&kernel)) drop_inspectors();
     const auto [entry, is_new] = inspectors_.try_emplace(&kernel, kernel.program());
     if (is_new && feedback_) entry->second.guide(*feedback_);
     return entry->second;
@@ -92,6 +108,7 @@ class CpuTarget : public Target {
   std::map<const Kernel*, ptx::Inspector> inspectors_;
   ptx::Inspector* latest_ = nullptr;
   Feedback* feedback_ = nullptr;
+  SourceLines dropped_lines_;
 };
 
 }  // namespace

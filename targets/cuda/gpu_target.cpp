@@ -54,7 +54,7 @@ class GpuTarget : public Target {
         known_{latest_},
         gpu_(std::move(gpu)),
         sandbox_([this] { return std::make_unique<GpuRunner>(*kernels_, *latest_); },
-                 Sandbox::Death::is_ours) {}
+                 Sandbox::Death::is_ours, {file().limits.seconds}) {}
 
   [[nodiscard]] DeviceInfo device() const override { return gpu_device(gpu_); }
 
@@ -80,6 +80,8 @@ class GpuTarget : public Target {
     if (auto defect = latest_->check(latest_->launch(test))) return {.defect = std::move(defect)};
     return sandbox_.run(test, patience);
   }
+
+  void restart() override { sandbox_.restart(); }
 
  private:
   std::shared_ptr<KernelSource> kernels_;

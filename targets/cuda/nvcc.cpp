@@ -85,20 +85,24 @@ struct ScratchFolder {
 }  // namespace
 
 fs::path find_nvcc() {
-  std::istringstream folders(environment("PATH"));
+  // A wheel brings NVIDIA's, which lies beside it among Python's packages.
+  std::istringstream folders(environment("PATH") + ':' +
+                             (installed_folder().parent_path() / "nvidia/cu13/bin").string());
   for (std::string folder; std::getline(folders, folder, ':');) {
     const fs::path nvcc = fs::path(folder) / "nvcc";
     if (access(nvcc.c_str(), X_OK) == 0) return canonical(nvcc);
   }
-  throw Unsupported("nvcc is not on PATH, and a .cu file needs it; scripts/kerncheck installs it");
+  throw Unsupported(
+      "nvcc is not on PATH, and a .cu file needs it; the wheel and scripts/kerncheck install it");
 }
 
-std::string describe_nvcc() {
-  const fs::path nvcc = find_nvcc();
-  const std::string version = run_command({nvcc, "--version"}, ".").output;
+std::string nvcc_version() {
+  const std::string version = run_command({find_nvcc(), "--version"}, ".").output;
   const size_t at = std::min(version.find("release"), version.size());
-  return fmt::format("{} ({})", nvcc.string(), version.substr(at, version.find('\n', at) - at));
+  return version.substr(at, version.find('\n', at) - at);
 }
+
+std::string describe_nvcc() { return fmt::format("{} ({})", find_nvcc().string(), nvcc_version()); }
 
 Compilation compile(const std::string& text, const std::vector<std::string>& flags,
                     const fs::path& folder) {

@@ -11,6 +11,7 @@ inline constexpr uintmax_t kMaxPtxMib = 256;
 /// Both throw Unsupported if there is no nvcc on PATH.
 std::filesystem::path find_nvcc();
 std::string describe_nvcc();
+std::string nvcc_version();
 
 struct Compilation {
   std::string ptx;  ///< Empty if it failed.

@@ -124,7 +124,7 @@ class NativeTarget : public Target {
         prototype_(prototype_of(*file().native, file().domain)),
         arguments_(arguments_of(file(), prototype_)),
         sandbox_([this] { return std::make_unique<NativeRunner>(file(), prototype_, arguments_); },
-                 Sandbox::Death::is_the_kernels) {}
+                 Sandbox::Death::is_the_kernels, file().limits) {}
 
   [[nodiscard]] DeviceInfo device() const override {
     using namespace kinds;
@@ -144,6 +144,7 @@ class NativeTarget : public Target {
   }
 
   Outcome run(const Case& test, int patience) override { return sandbox_.run(test, patience); }
+  void restart() override { sandbox_.restart(); }
 
  private:
   Prototype prototype_;

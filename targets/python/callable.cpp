@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include <cmath>
 #include "core/error.hpp"
 #include "core/formula.hpp"
 
@@ -24,6 +25,7 @@ Callable::Callable(const PythonSection& section, const TargetFile& file,
       loaded_(interpreter_->load(function_)),
       args_(section.args),
       is_reference_(file.reference && &section == &*file.reference) {
+  if (!is_reference_) function_.limits = file.limits;
   for (const auto& other : {file.reference, file.python}) {
     if (other && !other->arrays.empty()) function_.partner = other->arrays;
   }
@@ -81,8 +83,10 @@ std::vector<Argument> Callable::arguments(const Case& test) const {
 
 Outcome Callable::run(const Case& test, int patience, bool compiles) {
   const double usual = function_.arrays == "jax" ? kJaxSeconds : kPlainSeconds;
-  const double limit = std::max((slowest_ ? usual + 2 * *slowest_ : kFirstSeconds) * patience,
-                                compiles ? kCompileSeconds : 0);
+  const double limit =
+      std::max(std::min((slowest_ ? usual + 2 * *slowest_ : kFirstSeconds) * patience,
+                        function_.limits.seconds.value_or(HUGE_VAL)),
+               compiles ? kCompileSeconds : 0);
   const bool wide = wide_ || std::ranges::any_of(test.tensors, [](const auto& entry) {
                       return entry.second.tensor.dtype == DType::f64;
                     });

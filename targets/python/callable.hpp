@@ -23,6 +23,8 @@ class Callable {
   /// The outputs come in whatever shape and dtype the function gave them.
   /// With `compiles`, the call gets far longer, and does not count as a usual one.
   Outcome run(const Case& test, int patience, bool compiles = false);
+  /// After its process has been replaced: the next call is a first one again.
+  void forget_pace() { slowest_.reset(); }
 
   [[nodiscard]] Interpreter& interpreter() const { return *interpreter_; }
   [[nodiscard]] const Function& function() const { return function_; }

@@ -42,8 +42,9 @@ namespace python {
 // A compiler's first graph takes a minute on a busy machine.
 constexpr double kGraphSeconds = 180;
 
-GraphTarget::GraphTarget(GraphSubject subject, std::shared_ptr<Interpreter> interpreter)
-    : subject_(std::move(subject)), interpreter_(std::move(interpreter)) {
+GraphTarget::GraphTarget(GraphSubject subject, std::shared_ptr<Interpreter> interpreter,
+                         Limits limits)
+    : subject_(std::move(subject)), interpreter_(std::move(interpreter)), limits_(limits) {
   Packet question = request("describe");
   question.head.erase("seconds");
   const std::string& where = subject_.python.where;
@@ -84,7 +85,13 @@ std::vector<std::string> GraphTarget::spellings(const Program& program, size_t s
 }
 
 GraphOutcome GraphTarget::run(const Case& test) {
-  const Packet reply = interpreter_->ask(request("run", &test), subject_.python.where);
+  if (++cases_ % Limits::kCasesPerLeakCheck == 0) interpreter_->renew(Limits::kLeakBytes);
+  Packet question = request("run", &test);
+  question.head.update({{"seconds", limits_.seconds.value_or(kGraphSeconds)},
+                        {"bytes", limits_.bytes.value_or(Limits::kSafeBytes)}});
+  const Packet reply = interpreter_->ask(question, subject_.python.where);
+  if (reply.head.contains("too_large"))
+    return {.defect = Defect{kinds::kOutOfMemory, "it passed the limit on a case's memory"}};
   GraphOutcome outcome{reply.tensors(), reply.head.value("taggings", std::vector<Tagging>{}),
                        reply.head.value("changed", std::vector<std::string>{}), reply.defect(),
                        reply.head.value("refusal", "")};

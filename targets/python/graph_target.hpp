@@ -41,7 +41,7 @@ struct Script {
 class GraphTarget {
  public:
   /// Throws InputError if the framework or the propagator cannot be loaded.
-  GraphTarget(GraphSubject subject, std::shared_ptr<Interpreter> interpreter);
+  GraphTarget(GraphSubject subject, std::shared_ptr<Interpreter> interpreter, Limits limits);
 
   [[nodiscard]] const GraphSubject& subject() const { return subject_; }
   [[nodiscard]] const Repertoire& repertoire() const { return repertoire_; }
@@ -60,6 +60,8 @@ class GraphTarget {
   GraphSubject subject_;
   std::shared_ptr<Interpreter> interpreter_;
   Repertoire repertoire_;
+  Limits limits_;
+  int64_t cases_ = 0;
 };
 
 }  // namespace kerncheck::python

@@ -1,6 +1,7 @@
 #include "targets/python/interpreter.hpp"
 
 #include "targets/python/packet.hpp"
+#include "targets/sandbox.hpp"
 
 namespace kerncheck::python {
 
@@ -26,6 +27,11 @@ Packet Interpreter::ask(const Packet& request, const std::string& where) {
   if (reply.head.contains("unsupported"))
     throw Unsupported("{}", reply.head.at("unsupported").get<std::string>());
   return reply;
+}
+
+bool Interpreter::renew(std::optional<double> bytes) {
+  if (executable_.empty()) return false;
+  return ask({{{"action", "renew"}, {"bytes", bytes ? Json(*bytes) : Json()}}}).head.at("renewed");
 }
 
 std::string Interpreter::survey() {
@@ -60,8 +66,12 @@ Outcome Interpreter::run(const Function& function, const std::vector<Argument>& 
                          const std::vector<std::string>& outputs, double seconds,
                          bool wants_64_bits) {
   Packet request = Packet::about("run", function, arguments);
-  request.head.update({{"outputs", outputs}, {"seconds", seconds}, {"wide", wants_64_bits}});
+  request.head.update({{"outputs", outputs},
+                       {"seconds", seconds},
+                       {"wide", wants_64_bits},
+                       {"bytes", function.limits.bytes.value_or(Limits::kSafeBytes)}});
   const Packet reply = ask(request, function.where);
+  if (reply.head.contains("too_large")) return {.defect = out_of_memory(function.limits)};
   return {reply.tensors(), reply.defect(), reply.head.value("notes", std::vector<std::string>{})};
 }
 

@@ -21,6 +21,7 @@ struct Function {
   std::string device = "cpu";    ///< Or "gpu", or "auto" until it is known.
   std::string where;             ///< For errors.
   std::string partner;           ///< The framework to try first, if its code names none.
+  Limits limits;
 };
 
 struct TensorArgument {
@@ -63,6 +64,10 @@ class Interpreter {
 
   /// Drops the worker, and with it every module that it has imported.
   void restart() { link_ = nullptr; }
+
+  /// Replaces the process that runs users' code, unless it is this one or has not grown by `bytes`.
+  /// Returns whether it did.
+  bool renew(std::optional<double> bytes = std::nullopt);
 
   /// Python's version, and the frameworks that it has.
   std::string survey();

@@ -2,19 +2,23 @@
 
 #include <memory>
 
+#include <cstdlib>
 #include "core/error.hpp"
+#include "core/files.hpp"
 #include "targets/process.hpp"
 
 namespace kerncheck::python {
 namespace {
 
-constexpr const char* kOwnPython = KERNCHECK_DATA_DIR "/.venv/bin/python";
-constexpr const char* kPackage = KERNCHECK_DATA_DIR "/python";
-constexpr const char* kVersions = KERNCHECK_DATA_DIR "/scripts/constraints.txt";
-// This build's package goes first, since the two sides must speak the same protocol.
+// This build's package is loaded by its path, since the two sides must speak the same protocol, and
+// its neighbours may be another Python's packages.
 constexpr const char* kStart =
-    "import sys; sys.path.insert(0, sys.argv[1]); from kerncheck.worker import main; "
-    "main(int(sys.argv[2]))";
+    "import sys, importlib.util as u; "
+    "s = u.spec_from_file_location('kerncheck', sys.argv[1] + '/__init__.py'); "
+    "sys.modules['kerncheck'] = m = u.module_from_spec(s); s.loader.exec_module(m); "
+    "from kerncheck.worker import main; main(int(sys.argv[2]))";
+
+std::filesystem::path checkouts_python() { return data_folder() / ".venv/bin/python"; }
 
 std::string last_line(std::string text) {
   text.erase(text.find_last_not_of('\n') + 1);
@@ -25,12 +29,18 @@ std::string last_line(std::string text) {
 
 std::string chosen_python(const std::string& executable) {
   if (!executable.empty()) return executable;
-  return std::filesystem::exists(kOwnPython) ? kOwnPython : "python3";
+  if (const char* named = std::getenv("KERNCHECK_PYTHON"); named && *named) return named;
+  return exists(checkouts_python()) ? checkouts_python() : "python3";
+}
+
+std::filesystem::path package_folder() {
+  const std::filesystem::path among_data = data_folder() / "python/kerncheck";
+  return exists(among_data) ? among_data : installed_folder();
 }
 
 Link start_worker(const std::string& executable) {
   const auto worker = std::make_shared<Child>([&](const Channel& parent) {
-    become({executable, "-c", kStart, kPackage, std::to_string(parent.inheritable())});
+    become({executable, "-c", kStart, package_folder(), std::to_string(parent.inheritable())});
   });
   if (!worker->receive()) {
     worker->finish();
@@ -48,10 +58,11 @@ Link start_worker(const std::string& executable) {
 }
 
 bool install_framework(const std::string& executable, const std::string& package) {
-  if (executable != kOwnPython) return false;
+  if (executable != checkouts_python()) return false;
   fmt::print(stderr, "kerncheck: installing Python packages: {}\n", package);
-  const CommandResult result =
-      run_command({executable, "-m", "pip", "install", "-c", kVersions, package}, ".");
+  const CommandResult result = run_command({executable, "-m", "pip", "install", "-c",
+                                            data_folder() / "scripts/constraints.txt", package},
+                                           ".");
   if (result.status != 0)
     throw Unsupported("cannot install {}: {}", package, last_line(result.output));
   return true;

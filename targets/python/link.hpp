@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <string>
 
@@ -8,8 +9,10 @@ namespace kerncheck::python {
 /// Takes a request to python/kerncheck/server.py, and returns its reply.
 using Link = std::function<std::string(const std::string& request)>;
 
-/// `executable`, or if that is empty the checkout's .venv, or else python3.
+/// `executable`, or else $KERNCHECK_PYTHON, the checkout's .venv, or python3.
 std::string chosen_python(const std::string& executable);
+/// Of the Python package. In a wheel, it is the package that holds everything else.
+std::filesystem::path package_folder();
 
 /// To a worker process, which starts now and ends with the link. It outlives a crash or a hang in
 /// the user's code. A forked copy of this process may use the link while this one does not.

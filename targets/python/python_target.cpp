@@ -65,12 +65,16 @@ class PythonTarget : public Target {
                 [&](const auto& dim) { return test.dims.at(dim); });
   }
 
+  void restart() override { renew(std::nullopt); }
+
   Outcome run(const Case& test, int patience) override {
+    if (++cases_ % Limits::kCasesPerLeakCheck == 0) renew(Limits::kLeakBytes);
     const std::string own = specialisation(test);
     Outcome outcome = callable_.run(test, patience, !own.empty() && compiled_.insert(own).second);
     // The worker may have been replaced, and what it had compiled is then gone.
     if (outcome.defect &&
-        (outcome.defect->kind == kinds::kHang || outcome.defect->kind == kinds::kCrash))
+        (outcome.defect->kind == kinds::kHang || outcome.defect->kind == kinds::kCrash ||
+         outcome.defect->kind == kinds::kOutOfMemory))
       std::erase_if(compiled_, [&](const std::string& other) { return other != own; });
     const Domain& domain = file().domain;
     for (const TensorSpec& spec : domain.tensors) {
@@ -91,7 +95,14 @@ class PythonTarget : public Target {
   }
 
  private:
+  void renew(std::optional<double> bytes) {
+    if (!callable_.interpreter().renew(bytes)) return;
+    compiled_.clear();
+    callable_.forget_pace();
+  }
+
   Callable callable_;
+  int64_t cases_ = 0;
   std::string description_;
   std::set<std::string> compiled_;
 };

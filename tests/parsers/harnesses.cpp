@@ -35,9 +35,17 @@ size_t read_ptx(const std::string& text) {
 size_t read_spec(const std::string& text) {
   Case test{{{"n", 3}, {"rows", 2}, {"cols", 4}}};
   SpecScope scope{{"y"}, {"n", "rows", "cols"}};
-  for (const auto& [name, shape] : std::map<std::string, Shape>{
-           {"x", {2, 4}}, {"a", {2, 4}}, {"b", {4}}, {"g", {4}}, {"w", {4, 3}}, {"s", {}},
-           {"q", {1, 2, 4}}, {"k", {1, 3, 4}}, {"v", {1, 3, 4}}, {"i", {2}}, {"e", {0, 2}}}) {
+  for (const auto& [name, shape] : std::map<std::string, Shape>{{"x", {2, 4}},
+                                                                {"a", {2, 4}},
+                                                                {"b", {4}},
+                                                                {"g", {4}},
+                                                                {"w", {4, 3}},
+                                                                {"s", {}},
+                                                                {"q", {1, 2, 4}},
+                                                                {"k", {1, 3, 4}},
+                                                                {"v", {1, 3, 4}},
+                                                                {"i", {2}},
+                                                                {"e", {0, 2}}}) {
     scope.tensors.insert(name);
     test.tensors[name] = {{name == "i" ? DType::i32 : DType::f32, shape},
                           {0, dense_strides(shape)}};
@@ -81,8 +89,10 @@ int try_input(const uint8_t* data, size_t size) {
 
 int main(int argc, char** argv) {
   using namespace kerncheck;
-  for (const auto& [name, function] : {std::pair("ptx", &read_ptx), {"spec", read_spec},
-                                       {"target", read_target}, {"finding", read_finding}}) {
+  for (const auto& [name, function] : {std::pair("ptx", &read_ptx),
+                                       {"spec", read_spec},
+                                       {"target", read_target},
+                                       {"finding", read_finding}}) {
     if (argc > 1 && std::string_view(argv[1]) == name) parser = function;
   }
   if (!parser) {

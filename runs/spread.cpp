@@ -1,0 +1,185 @@
+#include "runs/spread.hpp"
+
+#include <algorithm>
+#include <list>
+#include <thread>
+#include <utility>
+
+#include "core/codec.hpp"
+#include "core/error.hpp"
+#include "core/files.hpp"
+#include "fuzz/interrupt.hpp"
+#include "reports/json_report.hpp"
+#include "runs/merge.hpp"
+#include "targets/process.hpp"
+#include "targets/python/link.hpp"
+
+namespace kerncheck {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kFoundSomething = 1, kRefused = 2, kLacksDask = 4;
+constexpr size_t kMaxComplaintBytes = 8000;
+
+// The folders that hold shards are named like "3-of-8", and nothing else is ever removed.
+std::vector<std::filesystem::path> shard_folders(const std::filesystem::path& out) {
+  std::vector<std::filesystem::path> folders;
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(out / "shards", ignored)) {
+    std::string name = entry.path().filename();
+    std::erase_if(name, [](char c) { return c >= '0' && c <= '9'; });
+    if (name == "-of-") folders.push_back(entry);
+  }
+  return folders;
+}
+
+// A shard that has not got as far as a report leaves a gap, which the merge notices.
+RunResult gather(const Spread& spread) {
+  std::vector<RunResult> runs;
+  for (const std::filesystem::path& folder : shard_folders(spread.out)) {
+    if (exists(folder / "report.json")) runs.push_back(load_report(folder));
+  }
+  std::map<std::string, double> longest;
+  for (const RunResult& run : runs) {
+    for (const TargetResult& target : run.targets)
+      longest[target.name] = std::max(longest[target.name], target.seconds);
+  }
+  RunResult merged = merge(std::move(runs));
+  merged.seed = spread.whole.seed;
+  for (TargetResult& target : merged.targets) {
+    target.is_unfinished |=
+        target.parts.empty() ||
+        std::ssize(target.parts) < target.parts.begin()->shard.count / spread.whole.shard.count;
+    target.parts = {spread.whole};
+    target.is_merged = false;
+    target.seconds = longest[target.name];
+  }
+  return merged;
+}
+
+std::string complaint_of(const Child& child) {
+  std::string said = child.output();
+  said.erase(said.find_last_not_of('\n') + 1);
+  if (const size_t at = said.rfind("kerncheck: "); at != std::string::npos) said.erase(0, at + 11);
+  return said.substr(said.size() - std::min(said.size(), kMaxComplaintBytes));
+}
+
+// Returns the worst exit status, and what was said with it.
+CommandResult supervise(const std::vector<std::vector<std::string>>& commands, const Spread& spread,
+                        const std::function<void(RunResult)>& on_progress) {
+  std::list<Child> children;
+  for (const auto& command : commands)
+    children.emplace_back([&](const Channel& /*parent*/) { become(command); });
+  CommandResult worst;
+  bool stops = false, has_stopped = false;
+  for (auto due = std::chrono::steady_clock::now() + 1s; !children.empty();
+       std::this_thread::sleep_for(10ms)) {
+    children.remove_if([&](Child& child) {
+      if (!child.has_ended()) return false;
+      const int status = child.finish();
+      stops |= status == kRefused || (status == kFoundSomething && spread.fails_fast);
+      const bool has_verdict = status == 0 || status == kFoundSomething || status == 3;
+      if (!has_verdict && !has_stopped) worst = {status, complaint_of(child)};
+      return true;
+    });
+    if ((stops || interrupted()) && !std::exchange(has_stopped, true)) {
+      for (const Child& child : children) child.signal(SIGINT);
+    }
+    if (std::chrono::steady_clock::now() < due) continue;
+    const auto start = std::chrono::steady_clock::now();
+    try {
+      on_progress(gather(spread));
+    } catch (const InputError&) {
+      // A shard has just withdrawn a finding that its report still named.
+      due = start;
+    }
+    due = std::max(start + 1s, start + 20 * (std::chrono::steady_clock::now() - start));
+  }
+  return worst;
+}
+
+bool has_finished(const std::filesystem::path& folder) {
+  return exists(folder / "report.json") &&
+         std::ranges::none_of(load_report(folder).targets, &TargetResult::is_unfinished);
+}
+
+std::vector<std::string> base_command(const Spread& spread) {
+  std::vector<std::string> command{std::filesystem::canonical("/proc/self/exe")};
+  command.insert(command.end(), spread.arguments.begin(), spread.arguments.end());
+  return command;
+}
+
+std::vector<std::vector<std::string>> local_commands(const Spread& spread) {
+  std::vector<std::vector<std::string>> commands;
+  const Shard& whole = spread.whole.shard;
+  for (int64_t job = 0; job < spread.jobs; ++job) {
+    const Shard shard{whole.index + whole.count * job, whole.count * spread.jobs};
+    const auto folder = spread.out / "shards" / fmt::format("{}-of-{}", shard.index, shard.count);
+    if (has_finished(folder)) continue;
+    std::vector<std::string>& command = commands.emplace_back(base_command(spread));
+    command.insert(command.begin() + 2, {"--shard=" + shard.name(), "--out=" + folder.string()});
+  }
+  return commands;
+}
+
+CommandResult run_on_cluster(const Spread& spread,
+                             const std::function<void(RunResult)>& on_progress) {
+  const std::string python = python::chosen_python("");
+  std::vector<std::string> command{python,
+                                   "-P",
+                                   python::package_folder() / "cluster.py",
+                                   spread.scheduler,
+                                   spread.whole.shard.name(),
+                                   std::to_string(spread.jobs),
+                                   spread.out / "shards"};
+  std::ranges::move(base_command(spread), std::back_inserter(command));
+  const CommandResult result = supervise({command}, spread, on_progress);
+  if (result.status != kLacksDask) return result;
+  if (!python::install_framework(python, "distributed"))
+    throw InputError("--scheduler needs Dask: {} -m pip install distributed", python);
+  return supervise({command}, spread, on_progress);
+}
+
+}  // namespace
+
+RunResult run_spread(const Spread& spread, const std::function<void(RunResult)>& on_progress) {
+  const SignalGuard guard;
+  if (!spread.resumes) salvage_shards(spread.out);
+  const CommandResult worst = spread.scheduler.empty()
+                                  ? supervise(local_commands(spread), spread, on_progress)
+                                  : run_on_cluster(spread, on_progress);
+  if (worst.status == kRefused) throw InputError("{}", worst.output);
+  RunResult merged = gather(spread);
+  if (merged.targets.empty() && !interrupted())
+    throw Unsupported("no shard wrote a report: {}", worst.output);
+  const bool has_failed_fast = spread.fails_fast && !interrupted() && worst.status == 0;
+  for (TargetResult& target : merged.targets) {
+    if (worst.status != 0)
+      target.add_doubt(fmt::format("a shard ended with status {}: {}", worst.status, worst.output));
+    if (has_failed_fast && !target.findings.empty()) target.is_unfinished = false;
+  }
+  return merged;
+}
+
+void salvage_shards(const std::filesystem::path& out) {
+  for (const std::filesystem::path& folder : shard_folders(out)) {
+    for (const std::filesystem::path& file : files_under(folder / "findings", ".json")) {
+      const std::filesystem::path kept = out / "findings" / file.filename();
+      if (!exists(kept)) save_finding(load_finding(file), kept);
+    }
+  }
+  remove_shards(out);
+}
+
+// A kill must not leave a report whose findings are gone.
+void remove_shards(const std::filesystem::path& out) {
+  for (const std::filesystem::path& folder : shard_folders(out)) {
+    remove(folder / "report.json");
+    remove_all(folder);
+  }
+  std::error_code if_not_empty;
+  if (is_directory(out / "shards")) remove(out / "shards", if_not_empty);
+}
+
+}  // namespace kerncheck
