@@ -107,7 +107,9 @@ std::string describe_nvcc() { return fmt::format("{} ({})", find_nvcc().string()
 Compilation compile(const std::string& text, const std::vector<std::string>& flags,
                     const fs::path& folder) {
   const fs::path nvcc = find_nvcc();
-  std::vector<std::string> command{nvcc, "-ptx", "-lineinfo"};
+  // Beside PyTorch, pip's headers are of a later minor version than its nvcc.
+  std::vector<std::string> command{nvcc, "-ptx", "-lineinfo",
+                                   "-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK"};
   command.insert(command.end(), flags.begin(), flags.end());
   const std::string key =
       fmt::format("{}\n{}\n{}\n{} {}\n{}", text, join(command, "\n"), folder.string(),

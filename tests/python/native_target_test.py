@@ -1,23 +1,7 @@
 from pathlib import Path
 
 import pytest
-
-TARGET = """
-spec = "y = x * a"
-[dims]
-n = [1, 50]
-[tensors]
-x = { dtype = "f32", shape = ["n"] }
-y = { dtype = "f32", shape = ["n"] }
-a = { dtype = "f32", shape = [] }
-[native]
-library = "k.so"
-function = "f"
-signature = "void f(float *y, const float* x, float a, size_t n)"
-args = ["y", "x", "a", "n"]
-"""
-HEAD = "#include <stdlib.h>\nvoid f(float* y, float* x, float a, size_t n) {"
-LOOP = "for (size_t i = 0; i < n; ++i) y[i] = x[i] * a;"
+from scaling import HEAD, LOOP, TARGET
 
 
 @pytest.mark.parametrize(

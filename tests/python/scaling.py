@@ -1,0 +1,59 @@
+"""A C kernel that scales a vector, with a choice of faults. It needs no nvcc, and so starts at once."""
+
+import json
+import subprocess
+import time
+
+from conftest import BINARY
+
+TARGET = """
+spec = "y = x * a"
+[dims]
+n = [1, 50]
+[tensors]
+x = { dtype = "f32", shape = ["n"] }
+y = { dtype = "f32", shape = ["n"] }
+a = { dtype = "f32", shape = [] }
+[native]
+library = "k.so"
+function = "f"
+signature = "void f(float *y, const float* x, float a, size_t n)"
+args = ["y", "x", "a", "n"]
+"""
+HEAD = """#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+void f(float* y, float* x, float a, size_t n) {"""
+LOOP = "for (size_t i = 0; i < n; ++i) y[i] = x[i] * a;"
+FAULTS = {
+    "out-of-bounds": "if (n == 7) y[n] = 0;",
+    "write-to-input": "if (n == 19) x[0] = 12345;",
+    "unwritten-output": "if (n == 33) return;",
+    "crash": "if (n == 45) abort();",
+}
+
+
+def kernel(cli, *faults, before=""):
+    """Writes t.toml and its library."""
+    cli.library(HEAD + before + "".join(FAULTS[kind] for kind in faults) + LOOP + "}")
+    cli.write("t.toml", TARGET)
+
+
+def kinds(target):
+    return sorted(finding["kind"] for finding in target["findings"])
+
+
+def report(folder):
+    return json.loads((folder / "report.json").read_text())
+
+
+def start(cli, *args):
+    return subprocess.Popen([BINARY, *args], cwd=cli.folder, stdout=subprocess.DEVNULL)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
