@@ -63,6 +63,20 @@ UlpStats read_ulp(const Saved& json) {
   return ulp;
 }
 
+// The first release saved only ratios of noise to signal. The regime that lies furthest on the
+// needed side is given the weight that makes the whole come out as it was.
+void restore_weights(OutputStats& stats, double ratio) {
+  const UlpStats sum = stats.ulp();
+  const double excess = sum.noise - ratio * sum.signal;
+  UlpStats& lever = std::ranges::min_element(stats.regimes, {}, [&](const auto& entry) {
+                      return std::copysign(entry.second.noise, excess);
+                    })->second;
+  const double weight = excess / (ratio - lever.noise);
+  if (!(weight > 0 && std::isfinite(weight))) return;
+  lever.signal += weight;
+  lever.noise += weight * lever.noise;
+}
+
 std::map<std::string, OutputStats> read_outputs(const Saved& outputs) {
   std::map<std::string, OutputStats> all;
   for (const auto& [name, json] : outputs.items()) {
@@ -75,6 +89,8 @@ std::map<std::string, OutputStats> read_outputs(const Saved& outputs) {
     }
     for (const auto& [regime, ulp] : under(json, "regimes").items())
       stats.regimes[regime] = read_ulp(ulp);
+    if (!stats.regimes.empty() && !json.at("ulp").contains("signal"))
+      restore_weights(stats, read_ulp(json.at("ulp")).noise);
   }
   return all;
 }

@@ -62,9 +62,10 @@ def test_a_signature_follows_its_line_and_covers_no_other(cli):
     assert {f["source"]["line"]: f["status"] for f in found} == {6: "new", 7: "known"}
 
 
-def test_a_known_finding_on_every_case_is_no_pass(cli):
-    kernel(cli, before="abort();")
-    cli(3, *SEARCH, "--update-baseline", says="INCONCLUSIVE")
+def test_a_known_finding_says_how_much_it_hides(cli):
+    kernel(cli, before="return;")
+    cli(0, *SEARCH, "--update-baseline")
+    cli(0, *SEARCH, says="1001 of 1001 cases ended at a known finding")
 
 
 def test_a_baseline_as_typed_on_windows_works(cli):

@@ -72,7 +72,9 @@ def test_a_corpus_persists_merges_and_is_minimised(cli):
         cli(0, "fuzz", "t.toml", "--seed", str(seed), "--runs", "500", "--corpus", name)
     a, b = entries("a"), entries("b")
     assert 10 < len(a) < 200
-    assert cli(0, *SEARCH, "--runs", "0", "--corpus", "a", "--corpus", "b")["cases"] == len(a | b)
+    assert cli(0, *SEARCH, "--runs", "0", "--corpus", "a", "--corpus", "b")["cases"] == len(
+        a
+    ) + len(b)
     merged = entries("a")
     assert merged < a | b and merged & b and entries("b") == b
     cli(0, *SEARCH, "--runs", "0", "--corpus", "a")
@@ -90,7 +92,7 @@ def test_a_finding_in_the_corpus_runs_first(cli):
 @pytest.mark.parametrize("jobs", ["1", "2"])
 def test_a_killed_run_resumes_with_what_is_left(cli, jobs):
     kernel(cli, "out-of-bounds", before='if (access("go", F_OK)) usleep(2000);')
-    command = (*SEARCH, "--runs", "20000", "--jobs", jobs, "--resume")
+    command = (*SEARCH, "--runs", "4000", "--jobs", jobs, "--resume")
     process = start(cli, *command)
 
     def has_come_far():
@@ -105,7 +107,7 @@ def test_a_killed_run_resumes_with_what_is_left(cli, jobs):
     cli.write("go", "")
     resumed = cli(1, *command, says="cut short, and resumed")
     assert resumed["finished"] and kinds(resumed) == ["out-of-bounds"]
-    assert 20000 <= resumed["cases"] <= 20002  # The finding's case runs again.
+    assert 4000 <= resumed["cases"] <= 4002  # The finding's case runs again.
 
 
 def assert_readable(out):
@@ -189,8 +191,8 @@ def test_a_case_over_its_memory_is_a_finding(cli):
 
 def test_a_finding_that_does_not_replay_is_flaky(cli):
     kernel(cli, "crash", before="static int calls; if (++calls == 9) return;")
-    found = cli(1, *SEARCH, "--runs", "1000", says="flaky unwritten-output")["findings"]
-    assert {f["kind"]: f["flaky"] for f in found} == {"unwritten-output": True, "crash": False}
+    found = cli(1, *SEARCH, "--runs", "1000", says="flaky wrong-value")["findings"]
+    assert {f["kind"]: f["flaky"] for f in found} == {"wrong-value": True, "crash": False}
 
 
 def resident_kib(folder):

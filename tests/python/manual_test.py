@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import tomllib
 from pathlib import Path
@@ -37,7 +38,8 @@ def follow(session, folder):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=lambda p: p.stem)
 def test_sessions_go_as_shown(page, tmp_path):
-    for name in ("kernels", "tests", ".venv"):
+    shutil.copytree(ROOT / "kernels", tmp_path / "kernels")
+    for name in ("tests", ".venv"):
         (tmp_path / name).symlink_to(ROOT / name)
     for language, text in blocks(page):
         if named := re.match(r"(?:#|//) (\w+\.\w+)\n", text):

@@ -108,7 +108,7 @@ def test_markup_stays_text(cli):
         """,
     )
     flags = ("--baseline", "known.toml", "--update-baseline", "--reason", MARKUP)
-    for status, more in ((1, ()), (3, flags)):
+    for status, more in ((1, ()), (0, flags)):
         target = cli(status, "conform", name + ".toml", "--cases", "*/normal", *more)
         assert target["name"] == name and "\x1b" not in cli.output
         page, summary, junit = documents(cli)
