@@ -60,6 +60,8 @@ target_compile_definitions(kerncheck_core PUBLIC KERNCHECK_VERSION="${PROJECT_VE
 target_compile_options(kerncheck_ptx PRIVATE -fno-trapping-math -fno-strict-aliasing
                        $<$<CONFIG:Release>:-O3>)
 
+target_compile_options(kerncheck_oracle PRIVATE -fno-trapping-math -fopenmp-simd)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(kerncheck ${cli_sources})
 target_link_libraries(kerncheck PRIVATE kerncheck_runs CLI11::CLI11)

@@ -1,4 +1,4 @@
 find_package(benchmark REQUIRED)
 
-add_executable(kerncheck_bench stages_bench.cpp)
+add_executable(kerncheck_bench stages_bench.cpp loops_bench.cpp)
 target_link_libraries(kerncheck_bench PRIVATE kerncheck_fuzz benchmark::benchmark)

@@ -1,49 +1,95 @@
-// Where one case's time goes, for any target file:
-//   kerncheck_bench kernels/softmax.toml 8 1024
-// The numbers after the file are its dimensions, in order.
+// Where the time goes, for any target file:
+//   kerncheck_bench kernels/softmax.toml 8 1024   each stage of one case, with these dimensions
+//   kerncheck_bench kernels/softmax.toml          the kernel's share of a search
+//   kerncheck_bench                               the loops of loops_bench.cpp
 
 #include <benchmark/benchmark.h>
+#include <malloc.h>
 
-#include "fuzz/examiner.hpp"
+#include <fstream>
+
+#include "fuzz/engines.hpp"
 
 namespace kerncheck {
 namespace {
 
-void measure(const char* file, const std::vector<uint64_t>& words) {
-  const Examiner examiner(file, {.device = DeviceChoice::cpu});
-  const auto draw = [&] {
-    Choices choices(words);
-    return examiner.generator().draw(choices);
-  };
-  const Case test = draw();
-  const Outcome outcome = examiner.target().run(test, 1);
-  if (outcome.defect) throw std::runtime_error(outcome.defect->summary);
+constexpr double kSearchSeconds = 3;
+
+double status_bytes(std::string_view field) {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != field) {
+  }
+  double kibibytes = 0;
+  status >> kibibytes;
+  return 1024 * kibibytes;
+}
+
+// By how much the process grows at most while it runs `stage`.
+double growth(const std::function<void()>& stage) {
+  malloc_trim(0);
+  std::ofstream("/proc/self/clear_refs") << 5;  // Resets the peak.
+  const double before = status_bytes("VmRSS:");
+  stage();
+  return status_bytes("VmHWM:") - before;
+}
+
+void measure_stages(const Examiner& examiner, const Words& dims) {
   const Oracle oracle(examiner.domain().graph, find_contract(examiner.domain().contract));
-  const std::map<std::string, std::function<void()>> stages{
-      {"generate", [&] { benchmark::DoNotOptimize(draw()); }},
-      {"execute", [&] { benchmark::DoNotOptimize(examiner.target().run(test, 1)); }},
-      {"judge",
-       [&] { benchmark::DoNotOptimize(oracle.judge(test, outcome.outputs, Rigor::screen)); }},
-      {"judge_by_mpfr",
-       [&] { benchmark::DoNotOptimize(oracle.judge(test, outcome.outputs, Rigor::mpfr)); }}};
-  for (const auto& stage : stages) {
-    benchmark::RegisterBenchmark(stage.first.c_str(), [&stage](benchmark::State& state) {
+  Case test;
+  Outcome outcome;
+  const auto generate = [&] {
+    Choices choices(dims);
+    test = examiner.generator().draw(choices);
+  };
+  const auto execute = [&] {
+    outcome = examiner.target().run(test, 1);
+    if (outcome.defect) throw std::runtime_error(outcome.defect->summary);
+  };
+  const auto judge = [&] {
+    if (oracle.judge(test, outcome.outputs, Rigor::screen).miss)
+      throw std::runtime_error("the kernel's result is wrong");
+  };
+  using Stage = std::pair<const char*, std::function<void()>>;
+  for (const Stage& stage : {Stage{"generate", generate}, {"execute", execute}, {"judge", judge}}) {
+    const double bytes = growth(stage.second);
+    benchmark::RegisterBenchmark(stage.first, [=](benchmark::State& state) {
       while (state.KeepRunning()) stage.second();
+      state.counters["bytes"] = bytes;
     })->Unit(benchmark::kMicrosecond);
   }
+  for (size_t i = 0; i < std::min(dims.size(), examiner.domain().dims.size()); ++i) {
+    const std::string& name = examiner.domain().dims[i].name;
+    if (test.dims.at(name) != static_cast<int64_t>(dims[i]))
+      throw std::runtime_error("the target file does not allow that value of " + name);
+  }
   benchmark::RunSpecifiedBenchmarks();
+}
+
+void measure_search(Examiner& examiner) {
+  const Plan plan{.seed = 1, .seconds = kSearchSeconds};
+  Search search(examiner, plan, [&](char kind, std::string_view /*body*/) {
+    if (kind != Search::kDone) return;
+    std::printf("{\"kernel_share\": %.3f}\n", examiner.seconds_in_target() / kSearchSeconds);
+    std::fflush(stdout);
+    std::_Exit(0);
+  });
+  run_libfuzzer(search);
 }
 
 }  // namespace
 }  // namespace kerncheck
 
 int main(int argc, char** argv) {
+  using namespace kerncheck;
   benchmark::Initialize(&argc, argv);
   try {
-    if (argc < 2) throw std::runtime_error("usage: kerncheck_bench TARGET [DIMENSION...]");
-    std::vector<uint64_t> words;
-    for (int i = 2; i < argc; ++i) words.push_back(std::stoull(argv[i]));
-    kerncheck::measure(argv[1], words);
+    if (argc == 1) return benchmark::RunSpecifiedBenchmarks() > 0 ? 0 : 2;
+    benchmark::ClearRegisteredBenchmarks();
+    Examiner examiner(argv[1], {.device = DeviceChoice::cpu});
+    Words dims;
+    for (int i = 2; i < argc; ++i) dims.push_back(std::stoull(argv[i]));
+    dims.empty() ? measure_search(examiner) : measure_stages(examiner, dims);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 2;

@@ -6,23 +6,13 @@
 #include <numeric>
 
 namespace kerncheck {
-namespace {
-
-constexpr double kLeast = 0x1p-4;
-constexpr double kMost = 0x1p64;
-
-// The exponent and the top two mantissa bits.
-constexpr uint64_t quarter_of(double value) { return (std::bit_cast<uint64_t>(value) - 1) >> 50; }
-
-}  // namespace
 
 double Histogram::edge(size_t bin) {
   return bin == 0 ? 0 : std::bit_cast<double>((quarter_of(kLeast) + bin) << 50);
 }
 
 void Histogram::add(double size) {
-  const size_t bin =
-      size == 0 ? 0 : 1 + quarter_of(std::clamp(size, kLeast, kMost)) - quarter_of(kLeast);
+  const size_t bin = bin_of(size);
   if (bin >= bins.size()) bins.resize(bin + 1);
   ++bins[bin];
 }

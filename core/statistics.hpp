@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -10,6 +11,17 @@ namespace kerncheck {
 struct Histogram {
   std::vector<int64_t> bins;
 
+  static constexpr double kLeast = 0x1p-4, kMost = 0x1p64;
+  static constexpr size_t kBins = 2 + 4 * (4 + 64);
+
+  /// The exponent and the top two mantissa bits.
+  static constexpr uint64_t quarter_of(double size) {
+    return (std::bit_cast<uint64_t>(size) - 1) >> 50;
+  }
+  static constexpr uint64_t bin_of(double size) {
+    const double raised = size < kLeast ? kLeast : size;
+    return size == 0 ? 0 : 1 + quarter_of(raised < kMost ? raised : kMost) - quarter_of(kLeast);
+  }
   /// The largest size that a bin holds.
   static double edge(size_t bin);
   void add(double size);

@@ -87,7 +87,9 @@ bool Examiner::is_compiled(const Case& test) const {
 std::optional<Defect> Examiner::examine(const Case& test, int patience, bool sure,
                                         Coverage* coverage) {
   if (!is_compiled(test)) specialisations_.insert(target_->specialisation(test));
+  const auto start = std::chrono::steady_clock::now();
   Outcome outcome = target_->run(test, patience);
+  in_target_ += std::chrono::steady_clock::now() - start;
   latest_ = outcome.defect ? Outputs{} : std::move(outcome.outputs);
   if (coverage) {
     coverage->specialisations = specialisations();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -33,6 +34,9 @@ class Examiner {
   [[nodiscard]] bool is_compiled(const Case& test) const;
   [[nodiscard]] int64_t specialisations() const { return std::ssize(specialisations_); }
 
+  /// The time that judged cases have spent in the kernel.
+  [[nodiscard]] double seconds_in_target() const { return in_target_.count(); }
+
   /// Quick: float64 may decide a wrong value, and a hang is only suspected. Adds to `coverage` if
   /// given.
   std::optional<Defect> screen(const Case& test, Coverage* coverage = nullptr);
@@ -63,6 +67,7 @@ class Examiner {
   std::set<std::string> upheld_;  // The signatures of wrong values that MPFR has seen.
   Outputs latest_;
   int patience_ = 1;
+  std::chrono::duration<double> in_target_{};
 };
 
 }  // namespace kerncheck

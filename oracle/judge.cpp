@@ -7,6 +7,7 @@
 #include "oracle/copier.hpp"
 #include "oracle/evaluator.hpp"
 #include "oracle/route.hpp"
+#include "oracle/sketches/sieve.hpp"
 #include "oracle/verdicts.hpp"
 
 namespace kerncheck {
@@ -70,6 +71,8 @@ class Arbiter {
     return question(slow_.values(node_));
   }
 
+  [[nodiscard]] const Arithmetic& rules() const { return rules_; }
+
   bool states_overflow;  // The output is a cast that picks its convention.
   bool used_mpfr = false;
 
@@ -97,9 +100,9 @@ std::pair<Acceptance, bool> check_element(Values<N>& values, const Tensor& got, 
   return {window.outer, holds};
 }
 
-void check_elements(Arbiter& arbiter, Arbiter* exact, Rigor rigor, const Tensor& got,
-                    Verdicts& verdicts) {
-  for (int64_t i = 0, size = got.size(); i < size; ++i) {
+void check_elements(Arbiter& arbiter, Arbiter* exact, Sketch* sketch, Rigor rigor,
+                    const Tensor& got, Verdicts& verdicts) {
+  const auto by_the_rules = [&](int64_t i) {
     const auto check = [&](auto& values) {
       return check_element(values, got, i, arbiter.states_overflow);
     };
@@ -110,7 +113,7 @@ void check_elements(Arbiter& arbiter, Arbiter* exact, Rigor rigor, const Tensor&
       verdicts.miss.fault =
           arbiter.ask([&](auto& values) { return values.fault(i, got.value(i)); });
     }
-    if (!exact || !verdicts.is_measurable(i, verdict.first)) continue;
+    if (!exact || !verdicts.is_measurable(i, verdict.first)) return;
     const auto [value, error] = exact->ask([&]<class N>(Values<N>& values) {
       const Range<N> range = values.range(i);
       if (!range.regular) return std::pair(kInfinity, 0.0);
@@ -120,7 +123,9 @@ void check_elements(Arbiter& arbiter, Arbiter* exact, Rigor rigor, const Tensor&
       return std::pair(nearest(closest), nearest(given - closest));
     });
     verdicts.measure(i, verdict.first, value, error);
-  }
+  };
+  if (sketch) return sieve(*sketch, got, arbiter.rules(), exact != nullptr, verdicts, by_the_rules);
+  for (int64_t i = 0, size = got.size(); i < size; ++i) by_the_rules(i);
 }
 
 void check_jointly(Arbiter& arbiter, const Tensor& got, Verdicts& verdicts) {
@@ -187,7 +192,11 @@ Judgement Oracle::judge(const Case& test, const Outputs& outputs, Rigor rigor,
       std::optional<Arbiter> exact;
       if (measures && route == Route::interval)
         exact.emplace(problem, name, all_contracts()[0], memory_, false);
-      check_elements(arbiter, exact ? &*exact : nullptr, rigor, got, verdicts);
+      const bool may_sketch = rigor != Rigor::mpfr && info(got.dtype).format &&
+                              info(got.dtype).bits >= 16 && got.dtype != DType::f64;
+      const auto sketch =
+          may_sketch ? Sketch::of(problem, node, arbiter.rules(), memory_) : nullptr;
+      check_elements(arbiter, exact ? &*exact : nullptr, sketch.get(), rigor, got, verdicts);
       if (verdicts.miss.count == 0) check_jointly(arbiter, got, verdicts);
       judgement.used_mpfr |= arbiter.used_mpfr;
     }

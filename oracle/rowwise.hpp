@@ -126,14 +126,20 @@ struct Rowwise {
                                       .widened(centre->error + value.radius())
                                       .widened_relatively(2 * rules.unit));
     }
-    // Moving each running mean by e moves the variance by at most 4 e (sigma + e).
-    const N sigma = apply(Function::sqrt, squares / N(static_cast<double>(x.size())));
-    const N drift = N(4) * centre->error * (sigma + centre->error);
-    result.scale = inverse_root(R::between(squares, squares), drift, x.size(), eps, rules);
+    result.scale = inverse_deviation(squares, centre->error, x.size(), eps, rules);
     return result;
   }
 
- private:
+  // The rest that is public takes a row's sums, however they were found.
+
+  /// Moving each running mean by e moves the variance by at most 4 e (sigma + e).
+  static R inverse_deviation(const N& squares, const N& mean_error, size_t count, double eps,
+                             Rules rules) {
+    const N sigma = apply(Function::sqrt, squares / N(static_cast<double>(count)));
+    const N drift = N(4) * mean_error * (sigma + mean_error);
+    return inverse_root(R::between(squares, squares), drift, count, eps, rules);
+  }
+
   struct Centre {
     N mean;
     N error;
@@ -141,19 +147,10 @@ struct Rowwise {
 
   // The error covers a sum divided at the end, terms divided first, and running means. Each of the
   // n steps of those makes at most eight roundings of size S / n, where S is the sum of magnitudes.
-  static std::optional<Centre> centre_of(const Row& x, Rules rules) {
-    N sum = 0;
-    N magnitudes = 0;
-    N widest = 0;
-    for (const R& value : x) {
-      if (!value.regular) return std::nullopt;
-      sum = sum + value.middle();
-      magnitudes = magnitudes + value.largest();
-      widest = max(widest, value.radius());
-    }
-    const auto n = static_cast<double>(x.size());
+  static std::optional<Centre> centre_from(const N& sum, const N& magnitudes, const N& widest,
+                                           double n, Rules rules) {
     const double growth = compounded(rules.accumulated(n));
-    if (x.empty() || std::isinf(growth) || less(N(rules.huge / 2), magnitudes)) return std::nullopt;
+    if (n == 0 || std::isinf(growth) || less(N(rules.huge / 2), magnitudes)) return std::nullopt;
     const double stored = rules.narrow_unit == 0 ? 0 : (growth + 4 * rules.unit) / n;
     return Centre{sum / N(n), magnitudes * N(8 * rules.inner_unit * (1 + growth) + stored) +
                                   widest + N(2 * n * rules.tiny)};
@@ -173,6 +170,20 @@ struct Rowwise {
     // A square root and a division may stand in for rsqrt.
     const R root = E::rsqrt(shifted, rules);
     return root.regular ? root.widened_relatively(4 * rules.unit) : R::anything();
+  }
+
+ private:
+  static std::optional<Centre> centre_of(const Row& x, Rules rules) {
+    N sum = 0;
+    N magnitudes = 0;
+    N widest = 0;
+    for (const R& value : x) {
+      if (!value.regular) return std::nullopt;
+      sum = sum + value.middle();
+      magnitudes = magnitudes + value.largest();
+      widest = max(widest, value.radius());
+    }
+    return centre_from(sum, magnitudes, widest, static_cast<double>(x.size()), rules);
   }
 
   struct Weights {

@@ -1,4 +1,5 @@
 #include "oracle/verdicts.hpp"
+#include "oracle/vectors.hpp"
 
 #include <fmt/core.h>
 
@@ -27,33 +28,24 @@ bool Verdicts::is_measurable(int64_t position, const Acceptance& accepted) const
 }
 
 void Verdicts::measure(int64_t position, const Acceptance& accepted, double exact, double error) {
-  // A flush is allowed there, and would count as millions of ULP.
-  const double least_normal = (*format_ == kF64 ? kF64 : kF32).min_normal();
-  if (!std::isfinite(exact) || (exact != 0 && std::abs(exact) < 2 * least_normal)) return;
-  // An exact zero has no ULP of its own, so it takes that of its interval.
-  const double ulp = format_->ulp(exact != 0 ? exact : std::max(-accepted.low, accepted.high));
-  const double distance = std::min(std::abs(error) / ulp, 0x1p64);
-  stats.widths.add((accepted.high - accepted.low) / ulp);
-  ulp_.errors.add(distance);
-  ulp_.sum += distance;
-  ulp_.signed_sum += (error < 0) == (exact < 0) ? distance : -distance;
-  if (std::abs(exact) + std::abs(error) < 0x1p400) {
-    ulp_.signal += exact * exact;
-    ulp_.noise += error * error;
-  }
-  if (distance <= ulp_.max && worst_ >= 0) return;
-  ulp_.max = distance;
-  worst_ = position;
-  worst_exact_ = exact;
+  measure({position, 1, &exact, &error, &accepted.low, &accepted.high});
+}
+
+void Verdicts::measure(const UlpMeter::Elements& elements) {
+  if (!meter_) meter_.emplace(*format_);
+  meter_->add(elements);
 }
 
 void Verdicts::conclude(const Case& test, Judgement& judgement) {
-  if (worst_ >= 0) {
-    ulp_.worst = fmt::format("{} is {} for {:.12g}{}{}", element_name(miss.output, got_, worst_),
-                             format_value(got_.value(worst_), got_.dtype), worst_exact_,
-                             test.dims.empty() ? "" : ", with ", describe(test.dims));
+  if (meter_ && meter_->worst >= 0) {
+    stats.widths = meter_->widths();
+    UlpStats ulp = meter_->stats();
+    ulp.worst =
+        fmt::format("{} is {} for {:.12g}{}{}", element_name(miss.output, got_, meter_->worst),
+                    format_value(got_.value(meter_->worst), got_.dtype), meter_->worst_exact,
+                    test.dims.empty() ? "" : ", with ", describe(test.dims));
     const std::string regime = test.regime();
-    stats.regimes[regime.empty() ? "given" : regime] = std::move(ulp_);
+    stats.regimes[regime.empty() ? "given" : regime] = std::move(ulp);
   }
   judgement.outputs[miss.output] = std::move(stats);
   if (miss.count > 0 && !judgement.miss) judgement.miss = std::move(miss);
@@ -61,11 +53,15 @@ void Verdicts::conclude(const Case& test, Judgement& judgement) {
 
 UlpStats distance(const Case& test, const std::string& name, const Tensor& got,
                   const Tensor& other) {
+  if (!info(got.dtype).format) return {};
   Verdicts verdicts(name, got, "");
-  for (int64_t i = 0, size = got.size(); i < size; ++i) {
-    const double value = other.value(i);
-    const Acceptance near{std::min(value, got.value(i)), std::max(value, got.value(i))};
-    if (verdicts.is_measurable(i, near)) verdicts.measure(i, near, value, got.value(i) - value);
+  std::array<double, kStripLength> exact, error;
+  for (int64_t first = 0, size = got.size(); first < size; first += kStripLength) {
+    const int64_t count = std::min(kStripLength, size - first);
+    read_values(other, first, count, exact.data());
+    read_values(got, first, count, error.data());
+    subtract(error.data(), exact.data(), count);
+    verdicts.measure({first, count, exact.data(), error.data()});
   }
   Judgement judgement;
   verdicts.conclude(test, judgement);

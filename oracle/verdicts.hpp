@@ -5,6 +5,7 @@
 
 #include "oracle/judge.hpp"
 #include "oracle/number.hpp"
+#include "oracle/ulp_meter.hpp"
 
 namespace kerncheck::oracle {
 
@@ -21,6 +22,7 @@ class Verdicts {
   [[nodiscard]] bool is_measurable(int64_t position, const Acceptance& accepted) const;
   /// `error` is the element less `exact`, to more than a double's precision.
   void measure(int64_t position, const Acceptance& accepted, double exact, double error);
+  void measure(const UlpMeter::Elements& elements);
   /// Files the statistics under the case's regime.
   void conclude(const Case& test, Judgement& judgement);
 
@@ -30,9 +32,7 @@ class Verdicts {
  private:
   const Tensor& got_;
   const FloatFormat* format_;
-  UlpStats ulp_;
-  int64_t worst_ = -1;
-  double worst_exact_ = 0;
+  std::optional<UlpMeter> meter_;
 };
 
 /// How far one output lies from another version of it.

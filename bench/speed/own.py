@@ -1,0 +1,51 @@
+"""Times kerncheck. Every time is in seconds."""
+
+import json
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+PROGRAMS = ROOT / "build/release/bin"
+
+
+class Cost(NamedTuple):
+    seconds: float
+    bytes: float
+
+
+def _bench(*words: object) -> Any:
+    command = [PROGRAMS / "kerncheck_bench", *words, "--benchmark_format=json"]
+    return json.loads(subprocess.check_output(list(map(str, command)), stderr=subprocess.DEVNULL))
+
+
+def benchmark(name: str, *words: object) -> Cost:
+    """The best of three runs of one Google Benchmark."""
+    flags = f"filter=^{name}$", "repetitions=3", "min_time=0.3"
+    runs = _bench(*words, *(f"--benchmark_{flag}" for flag in flags))["benchmarks"][:3]
+    return Cost(min(run["real_time"] for run in runs) / 1e6, runs[0].get("bytes", 0))
+
+
+def kernel_share(target: Path) -> float:
+    return float(_bench(target)["kernel_share"])
+
+
+def fuzz(target: Path, *flags: object) -> tuple[dict[str, Any], float]:
+    """The target's entry in the report, and how long the whole command took."""
+    with tempfile.TemporaryDirectory() as out:
+        command = [PROGRAMS / "kerncheck", "fuzz", target, "--device", "cpu", "--out", out, *flags]
+        start = time.perf_counter()
+        done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+        seconds = time.perf_counter() - start
+        if done.returncode not in (0, 1):
+            raise RuntimeError(done.stdout + done.stderr)
+        return json.loads(Path(out, "report.json").read_text())["targets"][0], seconds
+
+
+def seconds_per_case(target: Path, *flags: object) -> float:
+    entry = fuzz(target, "--seed", 1, "--time", 5, *flags)[0]
+    assert entry["verdict"] == "pass"
+    return float(entry["seconds"] / entry["cases"])
