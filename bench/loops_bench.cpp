@@ -10,8 +10,8 @@
 namespace kerncheck {
 namespace {
 
-constexpr int kSide = 128;   // Of the matrices.
-constexpr int kRow = 1024;   // The others have this many rows, of this length.
+constexpr int kSide = 128;  // Of the matrices.
+constexpr int kRow = 1024;  // The others have this many rows, of this length.
 constexpr int kBits = 128;
 
 std::vector<float> normal_floats(size_t count) {

@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
 
-#include <algorithm>
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "reports/json_report.hpp"

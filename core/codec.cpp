@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include <cmath>
+
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "core/lowering.hpp"

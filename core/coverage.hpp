@@ -1,12 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <set>
 #include <string>
 #include <vector>
 
-#include <algorithm>
 #include "core/statistics.hpp"
 
 namespace kerncheck {

@@ -10,9 +10,8 @@
 #include "core/text.hpp"
 
 namespace kerncheck {
-namespace {
 
-constexpr std::array<DTypeInfo, 18> kDTypes{{
+constinit const std::array<DTypeInfo, 18> kDTypes{{
     {DType::f64, "f64", "float64 double fp64", 64, true, &kF64},
     {DType::f32, "f32", "float32 float single fp32", 32, true, &kF32},
     {DType::f16, "f16", "float16 half fp16", 16, true, &kF16},
@@ -33,8 +32,6 @@ constexpr std::array<DTypeInfo, 18> kDTypes{{
     {DType::boolean, "bool", "bool_", 1, false, nullptr},
 }};
 
-}  // namespace
-
 double DTypeInfo::lowest() const {
   if (format) return -format->max_finite();
   return is_signed ? -std::ldexp(1.0, bits - 1) : 0.0;
@@ -45,10 +42,6 @@ double DTypeInfo::highest() const {
   return std::floor(std::nextafter(std::ldexp(1.0, is_signed ? bits - 1 : bits), 0.0));
 }
 
-double DTypeInfo::decode(uint64_t pattern) const {
-  return format ? format->decode(pattern) : static_cast<double>(decode_integer(pattern));
-}
-
 long double DTypeInfo::decode_integer(uint64_t pattern) const {
   const int spare = 64 - bits;
   if (is_signed) return static_cast<long double>(static_cast<int64_t>(pattern << spare) >> spare);
@@ -56,6 +49,8 @@ long double DTypeInfo::decode_integer(uint64_t pattern) const {
 }
 
 uint64_t DTypeInfo::encode(double value) const {
+  if (dtype == DType::f32 && !std::isnan(value))
+    return std::bit_cast<uint32_t>(static_cast<float>(value));
   if (format) return format->encode(value);
   if (std::isnan(value)) return 0;
   const uint64_t mask = ~uint64_t{0} >> (64 - bits);
@@ -66,10 +61,6 @@ uint64_t DTypeInfo::encode(double value) const {
                    : static_cast<uint64_t>(value);
 }
 
-std::span<const DTypeInfo> all_dtypes() { return kDTypes; }
-
-const DTypeInfo& info(DType dtype) { return kDTypes[static_cast<size_t>(dtype)]; }
-
 std::string format_value(double value, DType dtype) {
   if (std::isnan(value)) return "nan";
   if (!info(dtype).format) return fmt::format("{:.0f}", value);
@@ -78,6 +69,8 @@ std::string format_value(double value, DType dtype) {
 }
 
 DType parse_dtype(std::string_view spelling) {
+  const auto* const exact = std::ranges::find(kDTypes, spelling, &DTypeInfo::name);
+  if (exact != kDTypes.end()) return exact->dtype;
   std::string name(spelling);
   for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   for (const std::string_view prefix :

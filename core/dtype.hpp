@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -30,15 +32,20 @@ struct DTypeInfo {
   [[nodiscard]] double lowest() const;
   [[nodiscard]] double highest() const;
 
-  [[nodiscard]] double decode(uint64_t pattern) const;
+  [[nodiscard]] double decode(uint64_t pattern) const {
+    if (dtype == DType::f32) return std::bit_cast<float>(static_cast<uint32_t>(pattern));
+    return format ? format->decode(pattern) : static_cast<double>(decode_integer(pattern));
+  }
   /// The integer that a pattern holds; a long double has room for all 64 bits.
   [[nodiscard]] long double decode_integer(uint64_t pattern) const;
   /// Rounds to nearest even. Integers saturate, and take NaN as zero.
   [[nodiscard]] uint64_t encode(double value) const;
 };
 
-std::span<const DTypeInfo> all_dtypes();
-const DTypeInfo& info(DType dtype);
+extern const std::array<DTypeInfo, 18> kDTypes;
+
+inline std::span<const DTypeInfo> all_dtypes() { return kDTypes; }
+inline const DTypeInfo& info(DType dtype) { return kDTypes[static_cast<size_t>(dtype)]; }
 
 /// The shortest text that tells a value from its neighbours in f32, or in f64 for an f64.
 std::string format_value(double value, DType dtype);

@@ -2,14 +2,14 @@
 
 #include <unistd.h>
 
-#include <cerrno>
-#include <cstring>
-#include <fstream>
-
 #include <dlfcn.h>
 #include <algorithm>
+#include <cerrno>
 #include <cstdio>
+#include <cstring>
+#include <fstream>
 #include <random>
+
 #include "core/error.hpp"
 
 namespace kerncheck {

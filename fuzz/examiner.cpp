@@ -1,8 +1,8 @@
 #include "fuzz/examiner.hpp"
 
 #include <algorithm>
-
 #include <limits>
+
 #include "core/error.hpp"
 #include "fuzz/throttle.hpp"
 #include "oracle/grade.hpp"

@@ -1,9 +1,9 @@
 #include "fuzz/search.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
-#include <tuple>
 #include "core/codec.hpp"
 #include "core/error.hpp"
 #include "fuzz/adoption.hpp"

@@ -1,8 +1,8 @@
 #include "generators/cases.hpp"
 
 #include <algorithm>
-
 #include <limits>
+
 #include "core/error.hpp"
 #include "generators/dims.hpp"
 #include "generators/layouts.hpp"

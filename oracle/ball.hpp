@@ -29,7 +29,7 @@ inline constexpr double kFloor = 0x1p-1000;
 
 inline Ball operator-(Ball a) { return {-a.value, a.error}; }
 
-inline Ball operator+(Ball a, Ball b) {
+[[gnu::always_inline]] inline Ball operator+(Ball a, Ball b) {
   return {a.value + b.value, (a.error + b.error + std::abs(sum_error(a.value, b.value))) * kGrow};
 }
 
@@ -37,7 +37,7 @@ inline Ball operator-(Ball a, Ball b) { return a + -b; }
 
 inline bool is_exactly(Ball a, double value) { return a.error == 0 && a.value == value; }
 
-inline Ball operator*(Ball a, Ball b) {
+[[gnu::always_inline]] inline Ball operator*(Ball a, Ball b) {
   const double product = a.value * b.value;
   if (is_exactly(a, 0) || is_exactly(b, 0)) return 0.0;
   const auto spare_bits = [](double x) {
@@ -60,15 +60,15 @@ inline Ball operator/(Ball a, Ball b) {
 
 inline Ball abs(Ball a) { return {std::abs(a.value), a.error}; }
 
-inline Ball min(Ball a, Ball b) {
+[[gnu::always_inline]] inline Ball min(Ball a, Ball b) {
   if (b.value < a.value) std::swap(a, b);
   const bool overlap = b.value - a.value < (a.error + b.error) * kGrow;
   return {a.value, overlap ? std::max(a.error, b.error) : a.error};
 }
 
-inline Ball max(Ball a, Ball b) { return -min(-a, -b); }
+[[gnu::always_inline]] inline Ball max(Ball a, Ball b) { return -min(-a, -b); }
 
-inline bool less(Ball a, Ball b) {
+[[gnu::always_inline]] inline bool less(Ball a, Ball b) {
   const double doubt = a.error + b.error;
   if (doubt != 0 && !(std::abs(a.value - b.value) > doubt * kGrow)) throw Undecided{};
   return a.value < b.value;

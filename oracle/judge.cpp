@@ -119,7 +119,10 @@ void check_elements(Arbiter& arbiter, Arbiter* exact, Sketch* sketch, Rigor rigo
       if (!range.regular) return std::pair(kInfinity, 0.0);
       // Where several answers are exact, the error is the distance to the nearest.
       const N given = got.value(i);
-      const N closest = max(range.low, min(range.high, given));
+      // An exact zero may come with a sliver of doubt on each side.
+      const bool is_zero = nearest(range.low) < 0 && nearest(range.high) > 0 &&
+                           nearest(range.high - range.low) < 0x1p-400;
+      const N closest = is_zero ? N(0.0) : max(range.low, min(range.high, given));
       return std::pair(nearest(closest), nearest(given - closest));
     });
     verdicts.measure(i, verdict.first, value, error);

@@ -20,7 +20,8 @@ KERNCHECK_VECTORISED void read_values(const Tensor& tensor, int64_t first, int64
     for (int64_t i = 0; i < count; ++i) {
       // With its fields in a float's places, it is 2^112 times too small.
       const uint32_t bits = from[i], special = (bits & 0x7c00) == 0x7c00 ? 0x7f800000 : 0;
-      into[i] = std::bit_cast<float>((bits & 0x8000) << 16 | (bits & 0x7fff) << 13 | special) * 0x1p112;
+      into[i] =
+          std::bit_cast<float>((bits & 0x8000) << 16 | (bits & 0x7fff) << 13 | special) * 0x1p112;
     }
   } else {
     for (int64_t i = 0; i < count; ++i) into[i] = tensor.value(first + i);

@@ -1,7 +1,8 @@
 #include "oracle/verdicts.hpp"
-#include "oracle/vectors.hpp"
 
 #include <fmt/core.h>
+
+#include "oracle/vectors.hpp"
 
 namespace kerncheck::oracle {
 

@@ -81,6 +81,6 @@ class Builder {
 uint64_t literal_bits(const Operand& literal, Type type);
 
 /// What a special register such as %tid.x holds; null if there is no such register.
-decltype(Special::value) find_special(const std::string& name);
+decltype(Special::fill) find_special(const std::string& name);
 
 }  // namespace kerncheck::ptx

@@ -1,9 +1,9 @@
 #include "ptx/executor.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <cstring>
 
-#include <chrono>
 #include "core/error.hpp"
 
 namespace kerncheck::ptx {

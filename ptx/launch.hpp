@@ -2,10 +2,10 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include <optional>
 #include "core/case.hpp"
 
 namespace kerncheck::ptx {

@@ -95,6 +95,7 @@ struct Block {
 
 /// The coordinates of the `number`th cell of `size`, with x running fastest.
 inline Dim3 split_index(int64_t number, const Dim3& size) {
+  if (number < size[0]) return {number, 0, 0};
   return {number % size[0], number / size[0] % size[1], number / size[0] / size[1]};
 }
 

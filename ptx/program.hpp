@@ -104,7 +104,7 @@ struct Symbol {
 /// A special register such as %tid.x, filled when a warp starts.
 struct Special {
   Arg arg;
-  uint32_t (*value)(const Warp&, int lane);
+  void (*fill)(const Warp&, Lanes<uint32_t>&);
 };
 
 /// A constant that each launch fills from its parameters.

@@ -22,9 +22,9 @@ void start(Warp& warp) {
   }
   warp.regs.reset(*machine.program, machine.constants.data());
   for (const Special& special : machine.program->specials) {
-    for (int lane = 0; lane < kWarpSize; ++lane) {
-      warp.regs.set(special.arg, lane, special.value(warp, lane));
-    }
+    Lanes<uint32_t> values;
+    special.fill(warp, values);
+    warp.regs.write(special.arg, values, ~Mask{0});
     warp.regs.define(special.arg, ~Mask{0});
   }
   warp.local.reset_undefined(machine.program->local_bytes * kWarpSize);

@@ -44,8 +44,12 @@ void Channel::send(char kind, std::string_view body) const {
   const auto put = [&](const char* data, size_t size) {
     return ::send(descriptor_, data, size, MSG_NOSIGNAL);
   };
-  transfer_all(reinterpret_cast<const char*>(&header), sizeof header, put);
-  transfer_all(body.data(), body.size(), put);
+  // A short message goes in one piece, so that its reader is woken once.
+  const std::string_view start = body.substr(0, 1 << 16);
+  const std::string first =
+      std::string(reinterpret_cast<const char*>(&header), sizeof header).append(start);
+  transfer_all(first.data(), first.size(), put);
+  transfer_all(body.data() + start.size(), body.size() - start.size(), put);
 }
 
 bool Channel::wait(std::chrono::milliseconds limit) const {

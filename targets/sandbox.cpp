@@ -1,8 +1,8 @@
 #include "targets/sandbox.hpp"
 
+#include <cmath>
 #include <cstring>
 
-#include <cmath>
 #include "core/codec.hpp"
 #include "core/error.hpp"
 

@@ -57,8 +57,12 @@ def ratios() -> None:
         compare(work, ours, "NumPy", peers.float64_and_allclose(name, *shapes), 0.5)
     ours = own.benchmark("ulp_statistics").seconds
     compare("ULP statistics of 2^24", ours, "XProf", peers.xprof_ulp_distance(1 << 24), 15)
-    ours = own.seconds_per_case(HERE / "numpy_softmax.toml")
-    compare("A case of a NumPy softmax", ours, "Hypothesis", peers.hypothesis_softmax(8, 32), 10)
+    theirs = peers.hypothesis_softmax(8, 32)
+    for how, ours in (
+        ("check", own.seconds_per_checked_softmax(8, 32)),
+        ("fuzz", own.seconds_per_case(HERE / "numpy_softmax.toml")),
+    ):
+        compare(f"A case of a NumPy softmax, by `{how}`", ours, "Hypothesis", theirs, 10)
     one, two = (own.seconds_per_case(ROOT / "kernels/softmax.toml", "--jobs", n) for n in (1, 2))
     compare("A case of a CUDA softmax, in two jobs", two, "One job", one, 1.8)
 

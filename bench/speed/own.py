@@ -7,6 +7,10 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import kerncheck
+
+from . import numpy_kernels
+
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 PROGRAMS = ROOT / "build/release/bin"
@@ -40,7 +44,7 @@ def fuzz(target: Path, *flags: object) -> tuple[dict[str, Any], float]:
         start = time.perf_counter()
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
         seconds = time.perf_counter() - start
-        if done.returncode not in (0, 1):
+        if done.returncode == 2:
             raise RuntimeError(done.stdout + done.stderr)
         return json.loads(Path(out, "report.json").read_text())["targets"][0], seconds
 
@@ -49,3 +53,15 @@ def seconds_per_case(target: Path, *flags: object) -> float:
     entry = fuzz(target, "--seed", 1, "--time", 5, *flags)[0]
     assert entry["verdict"] == "pass"
     return float(entry["seconds"] / entry["cases"])
+
+
+def seconds_per_checked_softmax(rows: int, cols: int) -> float:
+    start = time.perf_counter()
+    report = kerncheck.check(
+        numpy_kernels.softmax,
+        spec="y = softmax(x)",
+        shapes=[("rows", "cols")],
+        dims={"rows": (1, rows), "cols": (1, cols)},
+        runs=20_000,
+    )
+    return (time.perf_counter() - start) / int(report.details["cases"])

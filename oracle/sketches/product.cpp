@@ -19,8 +19,8 @@ using Layers = std::array<std::vector<double>, 3>;
 [[gnu::always_inline]] inline double step_of(double value) {
   const double size = std::abs(value);
   const auto bits = std::bit_cast<uint64_t>(size);
-  const double step = size == binade(size) ? size : size - std::bit_cast<double>(bits & (bits - 1));
-  return size == 0 ? HUGE_VAL : step;
+  const double rest = std::bit_cast<double>(bits & (bits - 1));
+  return size - (size == binade(size) ? 0 : rest) + (size == 0 ? HUGE_VAL : 0);
 }
 
 // Fills in the other layers from the first. Returns whether there is a zero.
@@ -101,11 +101,11 @@ KERNCHECK_VECTORISED void draw_products(Strip& strip, int64_t offset, const Prod
     const bool is_exact = (step >= tiny) & (partial < step * 0x1p24);
     const double linear = (terms + 1) * accumulation, growth = linear / (1 - linear);
     const double error = partial * growth + magnitudes * per_term * (1 + growth) + 2 * terms * tiny;
-    const double radius = is_exact ? 0 : error;
+    const double share = is_exact ? 0 : 1, radius = share * error;
     exact[i] = sum;
-    low[i] = partial < huge / 4 ? sum - radius : NAN;
+    low[i] = sum - radius + (partial < huge / 4 ? 0 : NAN);
     high[i] = sum + radius;
-    doubt[i] = is_exact ? 0 : magnitudes * slop + error * kSlop;
+    doubt[i] = share * (magnitudes * slop + error * kSlop);
   }
 }
 

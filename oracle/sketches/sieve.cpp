@@ -16,14 +16,18 @@ template <bool kIsNarrow>
                                              bool rounds_once) {
   const double min_normal = format.min_normal(), highest = format.max_finite();
   const double magic = 0x1.8p52 * format.ulp(1);
+  // Adding this much leaves no bit below the format's last. A cast would keep the loop scalar.
+  const auto rounded = [](double value, double least, double factor)
+                           __attribute__((always_inline)) {
+                             const double offset = greater(binade(value), least) * factor;
+                             return value + offset - offset;
+                           };
   // A high end is the negative of a low one. This never falls as the end rises.
   const auto lowest = [=](double end) __attribute__((always_inline)) {
     end = end < tiny ? lesser(end, 0) : end;
-    const double single = static_cast<float>(end);
-    if constexpr (!kIsNarrow) return single;
-    end = rounds_once ? lesser(end, single) : end;
-    const double offset = greater(binade(end), min_normal) * magic;
-    return end + offset - offset;
+    if constexpr (kIsNarrow)
+      end = rounds_once ? lesser(end, rounded(end, 0x1p-126, 0x1.8p29)) : end;
+    return rounded(end, min_normal, magic);
   };
   double *low = strip.low.data(), *high = strip.high.data();
   const double* doubt = strip.doubt.data();

@@ -84,7 +84,7 @@ void Races::on_access(const Access& access) {
   for (const auto& [lanes, outlook] : causality_.groups(access.warp)) {
     const Mask own = access.issuer < 0 ? lanes : (lanes >> access.issuer & 1) * ~Mask{0};
     Visit visit(*this, access, outlook, history, strong);
-    for_each_lane(visit.store_uncontested(own & access.inside, base), [&](int lane) {
+    for_each_lane(visit.take_short_cut(own & access.inside, base), [&](int lane) {
       visit.visit(lane, access.offsets[lane] - base, 0, access.bytes);
     });
     for_each_lane(own & access.lanes & ~access.inside & ~access.outside, [&](int lane) {

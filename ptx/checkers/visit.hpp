@@ -34,29 +34,12 @@ class Races::Visit {
     }
   }
 
-  /// A short cut for the usual output, which nothing reads and whose cells have one writer each.
-  /// Returns the lanes that still need a visit.
-  Mask store_uncontested(Mask lanes, uint32_t base) {
-    if (access_.kind != Access::Kind::store || !is_threads(access_.actor) || is_shared_ ||
-        access_.bytes != 1 << history_.shift() || !history_.stores[kStrong].empty() ||
-        !history_.loads[kPlain].empty() || !history_.loads[kStrong].empty())
-      return lanes;
+  /// Deals with the usual accesses, which meet no other. Returns the lanes that still need a visit.
+  Mask take_short_cut(Mask lanes, uint32_t base) {
+    if (!is_threads(access_.actor) || is_strong_ || !history_.stores[kStrong].empty()) return lanes;
     own_ = {races_.machine_->time, outlook_.block, access_.actor, 0};
-    Touch* cells = history_.stores[kPlain].data();
-    Mask rest = 0;
-    for_each_lane(lanes, [&](int lane) {
-      Touch& latest = cells[(access_.offsets[lane] - base) >> history_.shift()];
-      lane_ = lane;
-      own_.lanes = kLaneBits[lane];
-      const bool is_own = latest.past.block == own_.block && latest.past.actor == own_.actor &&
-                          latest.past.lanes == own_.lanes && latest.older == 0;
-      if (latest.past.time == 0 || is_own) {
-        latest = touch();
-      } else {
-        rest |= own_.lanes;
-      }
-    });
-    return rest;
+    if (access_.kind == Access::Kind::load) return load_settled(lanes, base);
+    return access_.kind == Access::Kind::store ? store_uncontested(lanes, base) : lanes;
   }
 
  private:
@@ -68,6 +51,61 @@ class Races::Visit {
   static constexpr size_t kMaxRaces = 1 << 20;
 
   static constexpr uint32_t kChunk = 1 << History::kWidestShift;
+
+  // For cells that were last stored before a barrier, or never. Neighbouring lanes that load one
+  // place go together: whatever the first of them leaves, the others only add their lanes to.
+  Mask load_settled(Mask lanes, uint32_t base) {
+    if (races_.foresees_ || needs_proxy_) return lanes;
+    const int shift = history_.shift(), cells = access_.bytes >> shift;
+    const Touch* stores =
+        history_.stores[kPlain].empty() ? nullptr : history_.stores[kPlain].data();
+    Past* loads = history_.loads[kPlain].data();
+    const uint32_t* offsets = access_.offsets.data();
+    const Past own = own_;
+    const Mask repeats = lanes & lanes << 1 & lanes_where([&](int lane) {
+                           return offsets[lane] == offsets[lane - (lane > 0 ? 1 : 0)];
+                         });
+    Mask rest = 0;
+    for_each_lane(lanes & ~repeats, [&](int lane) {
+      const auto team =
+          static_cast<Mask>(low_bits(1 + std::countr_one(repeats >> lane >> 1)) << lane);
+      const uint32_t first = (offsets[lane] - base) >> shift, end = first + cells;
+      for (uint32_t cell = first; stores && cell < end; ++cell) {
+        if (!counts(stores[cell].past) || outlook_.is_behind_barrier(stores[cell].past)) continue;
+        rest |= team;
+        return;
+      }
+      for (uint32_t cell = first; cell < end; ++cell)
+        add_load(loads[cell], lane, {own.time, own.block, own.actor, team});
+    });
+    return rest;
+  }
+
+  // For an output that nothing reads, and whose cells have one writer each.
+  Mask store_uncontested(Mask lanes, uint32_t base) {
+    if (is_shared_ || access_.bytes != 1 << history_.shift() || !history_.loads[kPlain].empty() ||
+        !history_.loads[kStrong].empty())
+      return lanes;
+    Touch* cells = history_.stores[kPlain].data();
+    const int shift = history_.shift();
+    const uint32_t* offsets = access_.offsets.data();
+    const Touch first = touch();
+    Mask rest = 0;
+    for_each_lane(lanes, [&, first](int lane) {
+      Touch& latest = cells[(offsets[lane] - base) >> shift];
+      const bool is_own = latest.past.block == first.past.block &&
+                          latest.past.actor == first.past.actor &&
+                          latest.past.lanes == kLaneBits[lane] && latest.older == 0;
+      if (latest.past.time == 0 || is_own) {
+        latest = first;
+        latest.past.lanes = kLaneBits[lane];
+        latest.thread = first.thread + lane;
+      } else {
+        rest |= kLaneBits[lane];
+      }
+    });
+    return rest;
+  }
 
   // Shared cells are not cleared between blocks.
   [[nodiscard]] bool counts(const Past& past) const {
@@ -151,15 +189,18 @@ class Races::Visit {
     if (const Touch* rival = is_strong_ ? nullptr : first_unordered(newest(kStrong)))
       doubt(*rival, Race::Kind::load);
     if (races_.foresees_) return check_threats();
-    Past& loads = history_.loads[is_strong_ ? kStrong : kPlain][cell_];
-    if (!counts(loads) || outlook_.follows(lane_, loads, kDone)) {
-      loads = own_;
-    } else if (loads.block == own_.block && loads.actor == own_.actor) {
-      loads = {own_.time, own_.block, own_.actor, loads.lanes | own_.lanes};
+    add_load(history_.loads[is_strong_ ? kStrong : kPlain][cell_], lane_, own_);
+  }
+
+  [[gnu::always_inline]] void add_load(Past& loads, int lane, Past own) const {
+    if (!counts(loads) || outlook_.follows(lane, loads, kDone)) {
+      loads = own;
+    } else if (loads.block == own.block && loads.actor == own.actor) {
+      loads = {own.time, own.block, own.actor, loads.lanes | own.lanes};
     } else {
       const bool is_near =
-          loads.block == own_.block && is_threads(loads.actor) && is_threads(own_.actor);
-      loads = {own_.time, own_.block, is_near ? kAllWarps : kAnyone, ~Mask{0}};
+          loads.block == own.block && is_threads(loads.actor) && is_threads(own.actor);
+      loads = {own.time, own.block, is_near ? kAllWarps : kAnyone, ~Mask{0}};
     }
   }
 

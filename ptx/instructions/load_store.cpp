@@ -5,9 +5,24 @@
 namespace kerncheck::ptx {
 namespace {
 
+// Whether the whole warp reaches for neighbouring elements, in order.
 template <class T>
-Lanes<Word<T>> gather(const uint8_t* from, const Lanes<uint32_t>& offsets) {
+bool is_coalesced(const Access& access) {
+  uint32_t strays = ~access.inside;
+  for (uint32_t lane = 0; lane < kWarpSize; ++lane)
+    strays |= access.offsets[lane] - access.offsets[0] - lane * uint32_t{sizeof(T)};
+  return strays == 0;
+}
+
+template <class T>
+Lanes<Word<T>> gather(const uint8_t* from, const Lanes<uint32_t>& offsets, bool coalesced) {
   Lanes<Word<T>> words;
+  if (coalesced) {
+    Lanes<T> values;
+    std::memcpy(values.data(), from + offsets[0], sizeof values);
+    for (int lane = 0; lane < kWarpSize; ++lane) words[lane] = values[lane];
+    return words;
+  }
   for (int lane = 0; lane < kWarpSize; ++lane) {
     T value;
     std::memcpy(&value, from + offsets[lane], sizeof(T));
@@ -20,14 +35,16 @@ template <class T>
 void load(const Instruction& op, Warp& warp, Mask mask) {
   constexpr int kSize = sizeof(T);
   const auto move = [&](const Access& access, const Arena& arena) {
+    const bool coalesced = is_coalesced<T>(access);
     for (int i = 0; i < op.outputs; ++i) {
       const int skip = i * kSize;
       Mask plain = access.inside & ~access.tainted();
       if (!arena.undefined.empty()) {
-        const auto undefined = gather<T>(&arena.undefined[skip], access.offsets);
+        const auto undefined = gather<T>(&arena.undefined[skip], access.offsets, coalesced);
         plain &= lanes_where([&](int lane) { return undefined[lane] == 0; });
       }
-      warp.regs.write(op.out[i], gather<T>(&arena.data[skip], access.offsets), access.lanes);
+      warp.regs.write(op.out[i], gather<T>(&arena.data[skip], access.offsets, coalesced),
+                      access.lanes);
       warp.regs.define(op.out[i], plain);
       for_each_lane(access.lanes & ~plain, [&](int lane) {
         const Loaded loaded = load_bytes(access, arena, lane, skip, kSize);
@@ -55,6 +72,13 @@ void store(const Instruction& op, Warp& warp, Mask mask) {
       const auto* values = regs.lanes<Word<T>>(op.in[i]);
       uint8_t* data = &arena.data[skip];
       uint8_t* undefined = arena.undefined.empty() ? nullptr : &arena.undefined[skip];
+      if (plain == ~Mask{0} && is_coalesced<T>(access)) {
+        Lanes<T> narrowed;
+        for (int lane = 0; lane < kWarpSize; ++lane) narrowed[lane] = static_cast<T>(values[lane]);
+        std::memcpy(data + access.offsets[0], narrowed.data(), sizeof narrowed);
+        if (undefined) std::memset(undefined + access.offsets[0], 0, sizeof narrowed);
+        continue;
+      }
       const auto put = [&](int lane) {
         std::memcpy(data + access.offsets[lane], &values[lane], kSize);
         if (undefined) std::memset(undefined + access.offsets[lane], 0, kSize);

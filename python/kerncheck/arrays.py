@@ -1,5 +1,6 @@
 """Moves arrays between NumPy and the frameworks, keeping every bit."""
 
+import functools
 import sys
 from typing import Any
 
@@ -29,6 +30,7 @@ _SHORT_NAMES = {long: short for short, long in _LONG_NAMES.items()} | {
 }
 
 
+@functools.cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
     long = _LONG_NAMES[name]
     return np.dtype(getattr(ml_dtypes, long, long))
@@ -40,6 +42,7 @@ def torch_dtype(name: str) -> Any:
     return getattr(torch, _LONG_NAMES[name])
 
 
+@functools.cache
 def dtype_name(dtype: Any) -> str:
     """kerncheck's name for a NumPy, PyTorch or JAX dtype, or else the dtype's own."""
     text = str(dtype)
@@ -57,7 +60,7 @@ def to_numpy(array: Any) -> Array:
             bits = getattr(torch, f"int{8 * array.element_size()}")
             array = array.view(bits).numpy().view(numpy_dtype(name))
     result: Array = np.asarray(array)
-    if result.dtype == ml_dtypes.float8_e8m0fnu:
+    if result.dtype.type is ml_dtypes.float8_e8m0fnu:
         return result.view(np.uint8)
     return result if result.dtype.isnative else result.astype(result.dtype.newbyteorder())
 

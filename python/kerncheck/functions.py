@@ -135,13 +135,14 @@ def likely_frameworks(function: Function, partners: Sequence[str] = ()) -> list[
 
 
 @contextlib.contextmanager
-def calling(arrays: str, wide: bool) -> Iterator[None]:
-    """Silences floating-point warnings, and lets JAX keep 64-bit types if the case has any."""
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(np.errstate(all="ignore"))
-        if arrays == "jax" and wide:
-            stack.enter_context(importlib.import_module("jax").enable_x64(True))
+def _calling_wide_jax() -> Iterator[None]:
+    with np.errstate(all="ignore"), importlib.import_module("jax").enable_x64(True):
         yield
+
+
+def calling(arrays: str, wide: bool) -> contextlib.AbstractContextManager[None]:
+    """Silences floating-point warnings, and lets JAX keep 64-bit types if the case has any."""
+    return _calling_wide_jax() if arrays == "jax" and wide else np.errstate(all="ignore")
 
 
 def ignores_precision(function: Function, arrays: str, args: list[Any]) -> bool:

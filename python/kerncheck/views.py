@@ -1,5 +1,6 @@
 """Hands a function real views into larger buffers, and sees what it did to them."""
 
+import ctypes
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from .wire import Head
 
 _GUARD = 256  # Bytes on each side, and the buffer's alignment.
 # Each is a NaN in every float format of 16 bits or more, and they share no byte.
-_PATTERNS = (0x7FF1, 0xFFF2)
+_PATTERNS = (b"\xf1\x7f", b"\xf2\xff")
 
 
 class View:
@@ -23,10 +24,13 @@ class View:
         self._shape, self._strides = item["shape"], item["strides"]
         width = self._dtype.itemsize
         self._first: int = _GUARD // width + item["start"]
-        span = 1 + sum((n - 1) * s for n, s in zip(self._shape, self._strides, strict=True) if n)
+        span = 1
+        for extent, stride in zip(self._shape, self._strides, strict=True):
+            span += (extent - 1) * stride if extent else 0
         size = ((self._first + span) * width + _GUARD + 7) // 8 * 8
-        room = np.full((size + _GUARD) // 2, _PATTERNS[attempt], np.uint16).view(np.uint8)
-        self._buffer: Any = room[-room.ctypes.data % _GUARD :][:size]
+        room = bytearray(_PATTERNS[attempt]) * ((size + _GUARD) // 2)
+        aligned = -ctypes.addressof(ctypes.c_char.from_buffer(room)) % _GUARD
+        self._buffer: Any = np.frombuffer(room, np.uint8, size, aligned)
         self.array: Any = self._elements(self._buffer)
         if values is not None:
             self.array[...] = values
@@ -62,6 +66,8 @@ class View:
         return {"defect": "write-to-input", "summary": summary, "tensor": self.name}
 
     def _now(self) -> Array:
+        if isinstance(self._buffer, np.ndarray):
+            return self._buffer
         return to_numpy(self._buffer).view(np.uint8)
 
     def _bits(self, buffer: Array) -> Array:

@@ -1,6 +1,7 @@
 """The format of requests and replies: a line of JSON, then the bytes of the tensors it lists."""
 
 import json
+import socket
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,14 +11,42 @@ from .arrays import Array, dtype_name, numpy_dtype
 
 Head = dict[str, Any]
 
+_encode = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
+
 
 class Refusal(ValueError):
     """A mistake in what the user asked for. The message names the cause."""
 
 
+class Link:
+    """A socket on which each message follows its length times 256, in eight bytes."""
+
+    def __init__(self, own: socket.socket):
+        self._socket = own
+        self._incoming = own.makefile("rb")
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def send(self, message: bytes) -> None:
+        self._socket.sendall((len(message) << 8).to_bytes(8, "little") + message)
+
+    def receive(self) -> bytes:
+        header = self._incoming.read(8)
+        size = int.from_bytes(header, "little") >> 8
+        message = self._incoming.read(size)
+        if len(header) < 8 or len(message) < size:
+            raise EOFError
+        return message
+
+    def close(self) -> None:
+        self._incoming.close()
+        self._socket.close()
+
+
 def unpack(message: bytes) -> tuple[Head, memoryview]:
     end = message.index(b"\n")
-    return json.loads(message[:end]), memoryview(message)[end + 1 :]
+    return json.loads(message[:end].decode()), memoryview(message)[end + 1 :]
 
 
 def pack(head: Head, tensors: Mapping[str, Array] | None = None) -> bytes:
@@ -27,7 +56,7 @@ def pack(head: Head, tensors: Mapping[str, Array] | None = None) -> bytes:
         listed[name] = {"dtype": dtype, "shape": shape, "at": at, "size": len(data)}
         parts.append(data)
         at += len(data)
-    line = json.dumps(head | {"tensors": listed}, ensure_ascii=False)
+    line = _encode(head | {"tensors": listed})
     return b"".join([line.encode(errors="replace"), b"\n", *parts])
 
 

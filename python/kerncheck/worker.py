@@ -11,23 +11,23 @@ import mmap
 import multiprocessing
 import os
 import re
+import select
 import signal
 import socket
 import tempfile
 import time
 import warnings
-from multiprocessing.connection import Connection
 from typing import IO
 
 from . import functions, wire
 from .server import Server
-from .wire import Head
+from .wire import Head, Link
 
 _PR_SET_PDEATHSIG = 1
-_GLANCE = 0.01  # Seconds between looks at a running case.
+_GLANCE = 10  # Milliseconds between looks at a running case.
 
 
-def _serve(pipe: Connection, log: IO[bytes]) -> None:
+def _serve(pipe: Link, log: IO[bytes]) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     for stream in (1, 2):
         os.dup2(log.fileno(), stream)
@@ -35,18 +35,20 @@ def _serve(pipe: Connection, log: IO[bytes]) -> None:
     warnings.simplefilter("ignore")
     server = Server()
     while True:
-        pipe.send_bytes(server.handle(pipe.recv_bytes()))
+        pipe.send(server.handle(pipe.receive()))
 
 
 class _Child:
     def __init__(self) -> None:
         self._log = tempfile.TemporaryFile("a+b", buffering=0)
-        self._pipe, theirs = multiprocessing.Pipe()
+        self._pipe, theirs = map(Link, socket.socketpair())
         self._process = multiprocessing.get_context("fork").Process(
             target=_serve, args=(theirs, self._log)
         )
         self._process.start()
         theirs.close()
+        self._replies = select.poll()
+        self._replies.register(self._pipe, select.POLLIN)
         self.is_alive = True
         self._statm = os.open(f"/proc/{self._process.pid}/statm", os.O_RDONLY)
         self.settled_size: int | None = None
@@ -56,14 +58,15 @@ class _Child:
         return int(os.pread(self._statm, 100, 0).split()[1]) * mmap.PAGESIZE
 
     def ask(self, request: bytes, seconds: float = math.inf, room: float = math.inf) -> bytes:
-        self._log.truncate(0)
+        if self._log.seek(0, os.SEEK_END):
+            self._log.truncate(0)
         try:
             most, deadline = self.size() + room, time.monotonic() + seconds
-            self._pipe.send_bytes(request)
+            self._pipe.send(request)
             defect: Head = {}
             while not defect:
-                if self._pipe.poll(_GLANCE):
-                    return self._pipe.recv_bytes()
+                if self._replies.poll(_GLANCE):
+                    return self._pipe.receive()
                 if self.size() > most:
                     defect = {"too_large": True}
                 elif time.monotonic() > deadline:
@@ -143,15 +146,13 @@ class _Supervisor:
 
 
 def main(descriptor: int) -> None:
-    """A message is its length times 256, in eight bytes, and then itself."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     supervisor = _Supervisor()
-    link = socket.socket(fileno=descriptor)
-    link.sendall(bytes(8))
-    with link.makefile("rb") as requests:
-        while header := requests.read(8):
-            reply = supervisor.answer(requests.read(int.from_bytes(header, "little") >> 8))
-            link.sendall((len(reply) << 8).to_bytes(8, "little") + reply)
+    link = Link(socket.socket(fileno=descriptor))
+    link.send(b"")
+    with contextlib.suppress(EOFError):
+        while True:
+            link.send(supervisor.answer(link.receive()))
     if supervisor.child and supervisor.child.is_alive:
         supervisor.child.stop()

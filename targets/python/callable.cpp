@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
-
 #include <cmath>
+
 #include "core/error.hpp"
 #include "core/formula.hpp"
 

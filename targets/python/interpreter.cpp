@@ -66,10 +66,10 @@ Outcome Interpreter::run(const Function& function, const std::vector<Argument>& 
                          const std::vector<std::string>& outputs, double seconds,
                          bool wants_64_bits) {
   Packet request = Packet::about("run", function, arguments);
-  request.head.update({{"outputs", outputs},
-                       {"seconds", seconds},
-                       {"wide", wants_64_bits},
-                       {"bytes", function.limits.bytes.value_or(Limits::kSafeBytes)}});
+  request.head["outputs"] = outputs;
+  request.head["seconds"] = seconds;
+  request.head["wide"] = wants_64_bits;
+  request.head["bytes"] = function.limits.bytes.value_or(Limits::kSafeBytes);
   const Packet reply = ask(request, function.where);
   if (reply.head.contains("too_large")) return {.defect = out_of_memory(function.limits)};
   return {reply.tensors(), reply.defect(), reply.head.value("notes", std::vector<std::string>{})};

@@ -1,8 +1,8 @@
 #include "targets/python/link.hpp"
 
+#include <cstdlib>
 #include <memory>
 
-#include <cstdlib>
 #include "core/error.hpp"
 #include "core/files.hpp"
 #include "targets/process.hpp"

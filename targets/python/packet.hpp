@@ -16,17 +16,20 @@ struct Packet {
 
   static Packet about(const char* action, const Function& function,
                       const std::vector<Argument>& arguments = {}) {
-    Packet packet{{{"action", action},
-                   {"function", function.name},
-                   {"folder", function.folder.string()},
-                   {"arrays", function.arrays},
-                   {"device", function.device},
-                   {"args", Json::array()}}};
+    // Every case comes through here, and lists in braces take the library several times as long.
+    Packet packet;
+    packet.head["action"] = action;
+    packet.head["function"] = function.name;
+    packet.head["folder"] = function.folder.string();
+    packet.head["arrays"] = function.arrays;
+    packet.head["device"] = function.device;
+    packet.head["args"] = Json::array();
     for (const Argument& argument : arguments) {
       Json& item = packet.head["args"].emplace_back();
       if (const auto* tensor = std::get_if<TensorArgument>(&argument)) {
         item = packet.add(*tensor->slice);
-        item.update({{"name", tensor->name}, {"may_change", tensor->may_change}});
+        item["name"] = tensor->name;
+        item["may_change"] = tensor->may_change;
       } else if (const auto* real = std::get_if<double>(&argument)) {
         item = fmt::format("{}", *real);  // JSON has no infinity.
       } else {
@@ -37,24 +40,26 @@ struct Packet {
   }
 
   Json add(const Tensor& tensor) {
-    const size_t at = bytes.size();
-    bytes.append(tensor.bytes.begin(), tensor.bytes.end());
-    return {{"dtype", info(tensor.dtype).name},
-            {"shape", tensor.shape},
-            {"at", at},
-            {"size", tensor.bytes.size()}};
+    Json item;
+    item["dtype"] = info(tensor.dtype).name;
+    item["shape"] = tensor.shape;
+    item["at"] = bytes.size();
+    item["size"] = tensor.bytes.size();
+    bytes.append(reinterpret_cast<const char*>(tensor.bytes.data()), tensor.bytes.size());
+    return item;
   }
 
   Json add(const Slice& slice) {
     Json item = add(slice.tensor);
-    item.update({{"start", slice.layout.start}, {"strides", slice.layout.strides}});
+    item["start"] = slice.layout.start;
+    item["strides"] = slice.layout.strides;
     return item;
   }
 
   [[nodiscard]] Outputs tensors() const {
     Outputs result;
-    const Json listed = head.value("tensors", Json::object());
-    for (const auto& [name, item] : listed.items()) {
+    if (!head.contains("tensors")) return result;
+    for (const auto& [name, item] : head.at("tensors").items()) {
       const std::string_view own = std::string_view(bytes).substr(item.at("at"), item.at("size"));
       result[name] = {parse_dtype(item.at("dtype").get<std::string>()),
                       item.at("shape"),
