@@ -121,7 +121,7 @@ void check_elements(Arbiter& arbiter, Arbiter* exact, Sketch* sketch, Rigor rigo
       const N given = got.value(i);
       // An exact zero may come with a sliver of doubt on each side.
       const bool is_zero = nearest(range.low) < 0 && nearest(range.high) > 0 &&
-                           nearest(range.high - range.low) < 0x1p-400;
+                           nearest(range.high - range.low) < 0x1p-300;
       const N closest = is_zero ? N(0.0) : max(range.low, min(range.high, given));
       return std::pair(nearest(closest), nearest(given - closest));
     });

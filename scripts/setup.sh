@@ -78,7 +78,7 @@ install_release() {
 
 # What the tests try kerncheck on. Each old release has a known bug.
 install_subjects() {
-  install_debian git libopenblas0-serial
+  install_debian git libopenblas0-serial qemu-user
   install_python jax onnx onnxruntime qwix torch triton einops distributed jsonschema
   install_into "$root/.venv" markdown_it markdown-it-py
   install_into "$root/.venv" liger_kernel --no-deps liger-kernel
