@@ -67,8 +67,7 @@ int run(int argc, char** argv) {
   search
       ->add_option("target", options.targets,
                    "A target file, or a built-in target such as jax or qwix")
-      ->required()
-      ->expected(1);
+      ->required();
   add_number<double>(search, "--time", options.plan.seconds,
                      "Seconds to search (default: 10, unless --runs is given)");
   add_number<int64_t>(search, "--runs", options.plan.runs, "Cases to run");

@@ -136,7 +136,7 @@ int search_in_shards(const Options& options, Run& run, bool resumes) {
                             fmt::format("--seed={}", options.plan.seed));
   run.take({}, false);
   RunResult merged =
-      run_spread(spread, [&](RunResult so_far) { run.take(std::move(so_far), false); });
+      run_spread(std::move(spread), [&](RunResult so_far) { run.take(std::move(so_far), false); });
   const bool is_whole =
       !merged.targets.empty() && std::ranges::none_of(merged.targets, &TargetResult::is_unfinished);
   run.take(std::move(merged), true);

@@ -1,7 +1,8 @@
 # Both installs have bin/, lib/ and share/ side by side, since the command finds the rest from its
 # own place. A wheel has them inside its Python package.
 
-install(DIRECTORY kernels corpus DESTINATION share/kerncheck PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY kernels corpus DESTINATION share/kerncheck PATTERN __pycache__ EXCLUDE
+        PATTERN findings EXCLUDE)
 install(FILES fuzz/standalone/harness.cuh DESTINATION share/kerncheck/fuzz/standalone)
 
 if(NOT SKBUILD)

@@ -174,8 +174,9 @@ Finding load_finding(const std::filesystem::path& path) {
 Finding parse_finding(std::string_view text, const std::filesystem::path& path) {
   return in_context(path.string() + " is not a readable finding", [&] {
     try {
+      if (path.filename() == "report.json")
+        throw InputError("it is a report; findings are in findings/");
       const Json json = parse_shallow<Json>(text, true);
-      if (json.contains("targets")) throw InputError("it is a report; findings are in findings/");
       auto finding = json.get<Finding>();
       // A finding may move with its project, as in another checkout, or alone.
       const auto beside =

@@ -44,6 +44,9 @@ int64_t tensor_property(const std::string& path, const Syntax& index, const Case
 int64_t integer_operator(const std::string& op, int64_t a, int64_t b) {
   if (op == "min") return std::min(a, b);
   if (op == "max") return std::max(a, b);
+  if (op == "==" || op == "!=") return (a == b) == (op == "==") ? 1 : 0;
+  if (op == "<" || op == ">=") return (a < b) == (op == "<") ? 1 : 0;
+  if (op == ">" || op == "<=") return (a > b) == (op == ">") ? 1 : 0;
   const __int128_t wide = a;
   __int128_t result = 0;
   if (op == "+" || op == "-") {

@@ -10,6 +10,7 @@
 namespace kerncheck {
 namespace {
 
+constexpr const char* kLastShard = "; shard 0 is the last, if you count from 1";
 using Lines = std::vector<std::string>;
 
 constexpr size_t kMissingShown = 20;
@@ -62,8 +63,9 @@ std::vector<std::string> TargetResult::reasons() const {
   if (Lines missing = missing_shards(); is_merged && !missing.empty()) {
     const size_t count = missing.size();
     missing.resize(std::min(count, kMissingShown));
-    all.push_back(fmt::format("no report came from shard {}{}", join(missing),
-                              count > kMissingShown ? ", ..." : ""));
+    all.push_back(fmt::format("no report came from shard {}{}{}", join(missing),
+                              count > kMissingShown ? ", ..." : "",
+                              missing[0].starts_with("0/") ? kLastShard : ""));
   }
   if (is_unfinished) all.emplace_back("interrupted before the budget ended");
   if (is_replay || new_findings() > 0) return all;
@@ -88,7 +90,8 @@ std::vector<std::string> TargetResult::remarks() const {
     if (std::ranges::count(notes, note) == 0) all.push_back(note);
   }
   if (!is_merged && !missing_shards().empty())
-    all.push_back(fmt::format("this is only shard {}", parts.begin()->shard.name()));
+    all.push_back(fmt::format("this is only shard {}{}", parts.begin()->shard.name(),
+                              parts.begin()->shard.index == 0 ? kLastShard : ""));
   if (!only.empty()) all.push_back("only the cases that match " + join(only, " or "));
   if (is_replay || coverage.cases == 0) return all;
   if (new_findings() == 0) remark_on_pass(*this, all);

@@ -31,7 +31,7 @@ std::string near_miss_hint(const Graph& graph, const Outputs& outputs, const Mis
   if (ops < 2 || miss.is_copy || (got.dtype != DType::f32 && got.dtype != DType::f64)) return "";
   const double value = got.value(miss.position);
   const double distance = std::max(miss.accepted.low - value, value - miss.accepted.high);
-  if (!std::isfinite(value) || distance > 2 * info(got.dtype).format->ulp(value)) return "";
+  if (!std::isfinite(distance) || distance > 2 * info(got.dtype).format->ulp(value)) return "";
   return "it misses by at most 2 ULP; if the kernel rearranges the spec's formula, write the spec "
          "as the kernel computes it";
 }
@@ -213,7 +213,7 @@ void Assessor::introduce(const Case& test, TargetResult& result) {
   for (size_t i = 0; const TensorSpec& spec : domain_.resolved(test)) {
     const TensorSpec& given = domain_.tensors[i++];
     if (spec.role != Role::index || spec.walk || given.range || given.range_formulas ||
-        !given.also.empty() || result.device.name == "none")
+        !given.also.empty() || !info(spec.dtype).is_signed || result.device.name == "none")
       continue;
     result.notes.push_back(
         fmt::format("{} is an index, and was kept in bounds; for negative ones give it a range, "

@@ -75,7 +75,15 @@ void Search::run_earlier(const Finding& finding) {
   }
   if (refusal)
     return report_(kNote, fmt::format("the saved case of {} was skipped: {}", signature, *refusal));
-  coverage_.note_saved(signature, examine(test) == Result::passed);
+  // A case that broke a limit is cleared only under a limit as strict.
+  const Limits &then = finding.limits, &now = examiner_.target().file().limits;
+  const auto is_looser = [&](const char* kind, std::optional<double> Limits::* limit) {
+    return finding.defect.kind == kind &&
+           (now.*limit).value_or(HUGE_VAL) > (then.*limit).value_or(HUGE_VAL);
+  };
+  coverage_.note_saved(signature, examine(test) == Result::passed &&
+                                      !is_looser(kinds::kHang, &Limits::seconds) &&
+                                      !is_looser(kinds::kOutOfMemory, &Limits::bytes));
 }
 
 // The smallest go first, so that what is left holds the cheapest way to each feature.

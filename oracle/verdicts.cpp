@@ -11,7 +11,8 @@ namespace {
 void prefetch_strip(const Tensor& tensor, int64_t first) {
   const int64_t width = info(tensor.dtype).bytes();
   const int64_t end = std::min((first + kStripLength) * width, std::ssize(tensor.bytes));
-  for (int64_t byte = first * width; byte < end; byte += 64) __builtin_prefetch(&tensor.bytes[byte]);
+  for (int64_t byte = first * width; byte < end; byte += 64)
+    __builtin_prefetch(&tensor.bytes[byte]);
 }
 
 }  // namespace

@@ -1,30 +1,19 @@
 #pragma once
 
-#include <algorithm>
 #include <optional>
+#include <vector>
 
 #include "ptx/program.hpp"
 
 namespace kerncheck::ptx {
 
 /// Code that a branch may skip or repeat, and that only computes. Whichever way the branch goes, it
-/// changes nothing but the registers written here.
+/// changes nothing but the registers written here. A compiler may lay it out in any order.
 struct Detour {
-  static constexpr uint32_t kMaxLength = 4096;
+  std::vector<uint32_t> pcs;
+  uint32_t join;  ///< The first instruction that every way comes to.
 
-  uint32_t first, end;
-
-  static std::optional<Detour> of(const Program& program, const Instruction& branch) {
-    Detour detour{std::min(branch.target, branch.pc + 1), std::max(branch.target, branch.pc + 1)};
-    for (uint32_t pc = detour.first; pc < detour.end; ++pc) {
-      const Instruction& op = program.code[pc];
-      const bool stays = op.flow == Flow::branch && op.target >= detour.first;
-      if ((op.flow != Flow::compute && !stays) || pc - detour.first > kMaxLength)
-        return std::nullopt;
-      if (stays) detour.end = std::max(detour.end, op.target);
-    }
-    return detour;
-  }
+  static std::optional<Detour> of(const Program& program, const Instruction& branch);
 };
 
 }  // namespace kerncheck::ptx

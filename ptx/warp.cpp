@@ -49,17 +49,18 @@ void spoil_results(const Instruction& op, Warp& warp, int lane, Origin origin) {
 
 // Lanes with an undefined condition skip a detour, and all that it might write becomes undefined.
 // Returns whether any did.
-[[gnu::noinline]] bool skip_detour(const Instruction& branch, Warp& warp, Strand& strand) {
+[[gnu::noinline]] bool skip_detour(const Instruction& branch, Warp& warp, Strand& strand,
+                                   int& loops) {
   const Program& program = *warp.machine->program;
   const std::optional<Detour> detour = Detour::of(program, branch);
   if (!detour) return false;
   const Mask lanes = warp.regs.undefined(branch.guard) & strand.lanes;
   for_each_lane(lanes, [&](int lane) {
     const Origin origin = warp.regs.origin(branch.guard, lane);
-    for (uint32_t pc = detour->first; pc < detour->end; ++pc)
-      spoil_results(program.code[pc], warp, lane, origin);
+    for (const uint32_t pc : detour->pcs) spoil_results(program.code[pc], warp, lane, origin);
   });
-  warp.strands.push_back({detour->end, lanes});
+  warp.strands.push_back({detour->join, lanes});
+  if (detour->join <= branch.pc) --loops;
   strand = {branch.pc, strand.lanes & ~lanes};
   return true;
 }
@@ -84,7 +85,7 @@ void run_strand(Warp& warp, Strand strand, uint32_t limit, int& loops) {
     const Instruction& op = code[strand.pc++];
     ++machine.steps;
     if (op.guarded && op.flow == Flow::branch &&
-        (warp.regs.undefined(op.guard) & strand.lanes) != 0 && skip_detour(op, warp, strand))
+        (warp.regs.undefined(op.guard) & strand.lanes) != 0 && skip_detour(op, warp, strand, loops))
       break;
     const Mask mask = op.guarded ? guarded_lanes(op, warp, strand.lanes) : strand.lanes;
     if (op.flow == Flow::branch && op.guarded) {

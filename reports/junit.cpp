@@ -41,7 +41,7 @@ std::vector<JunitTest> tests_of(const TargetResult& target) {
     tests.push_back({finding.defect.signature(), finding.filing.known ? "skipped" : "failure",
                      headline(finding), format_finding(finding)});
   }
-  if (const Verdict verdict = target.verdict(); verdict != Verdict::fail) {
+  if (const Verdict verdict = target.verdict(); verdict != Verdict::fail || target.is_unfinished) {
     tests.push_back({target.name, verdict == Verdict::pass ? "" : "error",
                      "inconclusive: " + join(target.reasons(), "; "),
                      headline(target) + '\n' + format_fields(fields_of(target))});

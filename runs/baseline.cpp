@@ -30,7 +30,8 @@ bool Baseline::Entry::is_seen_in(const TargetResult& result) const {
 
 // Its own case passed; or it has none that can run, and a whole search found nothing new.
 bool Baseline::Entry::is_fixed_in(const TargetResult& result) const {
-  if (is_flaky || is_seen_in(result) || (!device.empty() && device != result.device.name) ||
+  if (is_flaky || has_lost_its_case || is_seen_in(result) ||
+      (!device.empty() && device != result.device.name) ||
       (!contract.empty() && contract != result.contract))
     return false;
   const auto& cleared = result.coverage.cleared;
@@ -65,6 +66,7 @@ std::vector<Baseline::Entry> Baseline::parse(const std::string& text) const {
     for (size_t i = 0; item.find("anchors") && i < item.at("anchors").list().size(); ++i)
       entry.anchors.push_back(item.at("anchors").list()[i].text());
     if (item.find("case")) entry.saved_case = file_.parent_path() / item.at("case").text();
+    entry.has_lost_its_case = item.find("case") && !is_regular_file(entry.saved_case);
     entry.is_flaky = item.find("flaky") && item.at("flaky").flag();
     entry.line = item.line;
     entries.push_back(std::move(entry));
@@ -94,8 +96,10 @@ void Baseline::apply(TargetResult& result) const {
   }
   result.absent.clear();
   for (const Entry& entry : entries_) {
-    if (entry.target == result.name && !entry.is_seen_in(result))
-      result.absent.push_back({entry.signature, entry.reason, entry.is_fixed_in(result)});
+    if (entry.target != result.name || entry.is_seen_in(result)) continue;
+    result.absent.push_back({entry.signature, entry.reason, entry.is_fixed_in(result)});
+    if (entry.has_lost_its_case)
+      result.add_note(fmt::format("the baseline's case {} is missing", entry.saved_case.string()));
   }
 }
 

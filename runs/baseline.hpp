@@ -33,7 +33,7 @@ class Baseline {
     std::string target, signature, reason, device, contract;
     std::vector<std::string> anchors;
     std::filesystem::path saved_case;
-    bool is_flaky = false;
+    bool is_flaky = false, has_lost_its_case = false;
     int line = 0;
 
     [[nodiscard]] bool matches(const Finding& finding, const std::string& contract_used) const;

@@ -8,6 +8,7 @@
 #include "core/codec.hpp"
 #include "core/error.hpp"
 #include "core/files.hpp"
+#include "core/text.hpp"
 #include "fuzz/interrupt.hpp"
 #include "reports/json_report.hpp"
 #include "runs/merge.hpp"
@@ -141,14 +142,53 @@ CommandResult run_on_cluster(const Spread& spread,
   return supervise({command}, spread, on_progress);
 }
 
+// Shards can be resumed only in their own number, which a cluster with no --jobs takes over.
+void keep_fitting_shards(Spread& spread) {
+  for (const std::filesystem::path& folder : shard_folders(spread.out)) {
+    const std::string name = folder.filename();
+    const int64_t count = std::strtoll(&name[name.rfind('-') + 1], nullptr, 10);
+    if (spread.jobs == 0) spread.jobs = count / spread.whole.shard.count;
+    if (count != spread.jobs * spread.whole.shard.count) return salvage_shards(spread.out);
+  }
+}
+
+std::set<std::string> subjects_of(const std::filesystem::path& folder) {
+  std::set<std::string> subjects;
+  for (const TargetResult& target : load_report(folder).targets) {
+    subjects.insert(fmt::format("{} {} {} {} {} {}", target.name, target.fingerprint,
+                                target.contract, target.engine, target.device.description,
+                                join(target.only)));
+  }
+  return subjects;
+}
+
+// A shard that had finished is not run again, unless those that did run met other code or settings.
+CommandResult run_shards(const Spread& spread, const std::function<void(RunResult)>& on_progress) {
+  const auto run = [&] {
+    return spread.scheduler.empty() ? supervise(local_commands(spread), spread, on_progress)
+                                    : run_on_cluster(spread, on_progress);
+  };
+  std::vector<std::filesystem::path> earlier = shard_folders(spread.out);
+  std::erase_if(earlier, std::not_fn(has_finished));
+  const CommandResult worst = run();
+  if (earlier.empty() || worst.status != 0 || interrupted()) return worst;
+  std::set<std::string> now;
+  for (const std::filesystem::path& folder : shard_folders(spread.out)) {
+    if (std::ranges::count(earlier, folder) == 0 && exists(folder / "report.json"))
+      now = subjects_of(folder);
+  }
+  std::erase_if(earlier, [&](const auto& folder) { return subjects_of(folder) == now; });
+  for (const std::filesystem::path& folder : earlier) remove(folder / "report.json");
+  return earlier.empty() ? worst : run();
+}
+
 }  // namespace
 
-RunResult run_spread(const Spread& spread, const std::function<void(RunResult)>& on_progress) {
+RunResult run_spread(Spread spread, const std::function<void(RunResult)>& on_progress) {
   const SignalGuard guard;
   if (!spread.resumes) salvage_shards(spread.out);
-  const CommandResult worst = spread.scheduler.empty()
-                                  ? supervise(local_commands(spread), spread, on_progress)
-                                  : run_on_cluster(spread, on_progress);
+  keep_fitting_shards(spread);
+  const CommandResult worst = run_shards(spread, on_progress);
   if (worst.status == kRefused) throw InputError("{}", worst.output);
   RunResult merged = gather(spread);
   if (merged.targets.empty() && !interrupted())

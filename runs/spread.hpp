@@ -22,7 +22,7 @@ struct Spread {
 
 /// Runs the shards and merges them, as far as they have come every second for `on_progress`. Throws
 /// InputError if a shard refuses its input.
-RunResult run_spread(const Spread& spread, const std::function<void(RunResult)>& on_progress);
+RunResult run_spread(Spread spread, const std::function<void(RunResult)>& on_progress);
 
 /// Removes shards/, and keeps in findings/ those of its findings that are not there yet.
 void salvage_shards(const std::filesystem::path& out);

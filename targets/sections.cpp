@@ -105,12 +105,20 @@ CudaSection read_cuda(const TomlValue& value, const std::filesystem::path& folde
 
 TritonSection read_triton(const TomlValue& value, const std::filesystem::path& folder,
                           CudaSection& launch) {
-  value.allow_keys({"function", "arch", "tensor_cores", "grid", "num_warps", "num_stages", "args"});
+  value.allow_keys(
+      {"function", "arch", "tensor_cores", "grid", "num_warps", "num_stages", "args", "env"});
   const TomlValue& function = value.at("function");
   TritonSection triton{.function = function_name(function, folder), .where = function.where()};
   read_launch(value, launch);
   if (const TomlValue* warps = value.find("num_warps")) triton.warps = setting(*warps);
   if (const TomlValue* stages = value.find("num_stages")) triton.stages = setting(*stages);
+  if (const TomlValue* env = value.find("env")) {
+    if (env->kind != Kind::table) env->fail(R"(expected a table, such as { NAME = "value" })");
+    for (const TomlValue& item : env->children) {
+      if (!is_identifier(item.key)) item.fail("expected the name of an environment variable");
+      triton.env[item.key] = item.text();
+    }
+  }
   const TomlValue* args = value.find("args");
   launch.args_where = args ? args->where() : value.where();
   if (args && args->kind != Kind::table) triton.args = settings(*args);

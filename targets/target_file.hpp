@@ -39,6 +39,7 @@ struct TritonSection {
   std::vector<std::string> names;
   std::optional<Setting> warps, stages;
   std::string where;
+  std::map<std::string, std::string> env;  ///< Set before its module is imported.
 };
 
 /// A C function in a shared library.

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "ptx/checkers/checkers.hpp"
 
 namespace kerncheck::ptx {
@@ -48,7 +50,10 @@ std::string describe(const Access& access) {
   std::string hint;
   if (region.buffer && region.address % size != 0) {
     hint = fmt::format("if callers always align {}, declare align = {} on it", region.name, size);
-  } else if (region.buffer && !region.buffer->slice->is_dense()) {
+  } else if (region.buffer && !region.buffer->slice->is_dense() &&
+             std::ranges::any_of(region.buffer->slice->layout.strides, [&](int64_t stride) {
+               return stride != 1 && stride * region.element_bytes % size != 0;
+             })) {
     hint =
         fmt::format("if callers keep each row of {} aligned, declare stride_multiple_of = {} on it",
                     region.name, size / region.element_bytes);

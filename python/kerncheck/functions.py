@@ -53,7 +53,12 @@ def load(name: str, folder: str) -> Function:
         at = f" at {site['file']}:{site['line']}" if site else ""
         raise Refusal(f"importing {source} raised {describe_error(error)}{at}") from error
     for part in attribute.split("."):
-        found = getattr(found, part, None)
+        found = getattr(found, part.removesuffix("()"), None)
+        if part.endswith("()") and callable(found):
+            try:
+                found = found()
+            except Exception as error:
+                raise Refusal(f"{part} raised {describe_error(error)}") from error
     if not callable(found) and not hasattr(found, "fn"):  # Triton's wrappers are only indexed.
         raise Refusal(f"{source} has no function '{attribute}'")
     return found  # type: ignore[no-any-return]

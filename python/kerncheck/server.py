@@ -1,5 +1,6 @@
 """Answers the C++ core's requests: it runs, traces and inspects users' functions."""
 
+import functools
 import importlib
 import importlib.metadata
 import importlib.util
@@ -57,7 +58,12 @@ class Server:
     def _load(self, head: Head, data: memoryview) -> bytes:
         if head["arrays"]:
             importlib.import_module(head["arrays"])
-        function = self.function(head["function"], head["folder"])
+        load = functools.partial(self.function, head["function"], head["folder"])
+        if "arch" in head:
+            from .absent_gpu import imported
+
+            imported(load, head["function"], head["arch"], head["env"])
+        function = load()
         return wire.pack(
             {"parameters": functions.parameters(function)} | functions.site_of(function)
         )

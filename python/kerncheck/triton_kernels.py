@@ -1,21 +1,18 @@
 """Compiles a Triton kernel through its own launch path, with a driver that has no GPU behind it."""
 
-import contextlib
 import dataclasses
 import functools
 import inspect
 import re
-from collections.abc import Iterator
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import triton
 import triton.language as tl
-from triton.backends.compiler import GPUTarget
-from triton.runtime import JITFunction, driver
+from triton.runtime import JITFunction
 
 from . import wire
+from .absent_gpu import triton_driver
 from .wire import Head, Refusal
 
 _DTYPES = {"f8e4m3fn": "fp8e4nv", "f8e5m2": "fp8e5", "bf16": "bf16", "bool": "int1"}
@@ -89,26 +86,10 @@ def _value(item: Any, kernel: Any) -> Any:
         ) from None
 
 
-@contextlib.contextmanager
-def _on(arch: int) -> Iterator[None]:
-    before = getattr(driver, "_active", None)
-    driver.set_active(
-        SimpleNamespace(
-            get_current_device=lambda: f"sm_{arch}",
-            get_current_stream=lambda device: None,
-            get_current_target=lambda: GPUTarget("cuda", arch, 32),
-        )
-    )
-    try:
-        yield
-    finally:
-        driver.set_active(before)
-
-
 def _compile(kernel: Any, head: Head) -> Head:
     values = {name: _value(item, kernel) for name, item in head["values"].items()}
     try:
-        with _on(head["arch"]):
+        with triton_driver(head["arch"]):
             compiled = kernel.run(grid=(1,), warmup=True, **values)
     except Exception as error:
         cause: BaseException = error

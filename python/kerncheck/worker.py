@@ -147,6 +147,7 @@ class _Supervisor:
 
 def main(descriptor: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.setpgid(0, 0)  # A signal to the command's whole group must leave it time to wind up.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     supervisor = _Supervisor()
     link = Link(socket.socket(fileno=descriptor))

@@ -63,7 +63,9 @@ class TritonKernels : public cuda::KernelSource {
         function_{.name = file_.triton->function,
                   .folder = file_.path.parent_path(),
                   .where = file_.triton->where} {
-    interpreter_->load(function_);
+    Packet load = Packet::about("load", function_);
+    load.head.update({{"arch", arch()}, {"env", file_.triton->env}});
+    ask(load, function_.where);
     const Json signature = ask(Packet::about("triton", function_), function_.where);
     version_ = signature.at("version");
     for (const Json& item : signature.at("parameters")) {
@@ -110,15 +112,16 @@ class TritonKernels : public cuda::KernelSource {
   }
 
  private:
+  [[nodiscard]] int64_t arch() const { return std::strtol(&file_.cuda.arch[3], nullptr, 10); }
+
   Json ask(const Packet& request, const std::string& where) {
     return interpreter_->ask(request, where).sound(where);
   }
 
   cuda::Kernel compile(const Case& test) {
     Packet request = Packet::about("triton", function_);
-    request.head.update({{"arch", std::strtol(&file_.cuda.arch[3], nullptr, 10)},
-                         {"seconds", kCompileSeconds},
-                         {"values", Json::object()}});
+    request.head.update(
+        {{"arch", arch()}, {"seconds", kCompileSeconds}, {"values", Json::object()}});
     for (const auto* list : {&parameters_, &options_}) {
       for (const Parameter& parameter : *list) {
         if (parameter.kind != Kind::left_out)

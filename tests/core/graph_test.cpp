@@ -88,6 +88,10 @@ TEST(Formula, IsArithmeticOverACase) {
   };
   EXPECT_EQ(value("1 + 2 * n % 4 - -1"), 4);
   EXPECT_EQ(value("n\u00a0+\u00a01"), 8);
+  for (const char* holds : {"n % 7 == 0", "n != 8", "n < 8", "n <= 7", "n > 6", "n >= 7"})
+    EXPECT_EQ(value(holds), 1) << holds;
+  for (const char* fails : {"n == 8", "n != 7", "n < 7", "n <= 6", "n > 7", "n >= 8"})
+    EXPECT_EQ(value(fails), 0) << fails;
   EXPECT_EQ(value("cdiv(n, 2) * 10 + n / 2"), 43);
   EXPECT_EQ(value("min(next_pow2(n), 100) + x.stride[0] + x.shape[-2]"), 17);
   EXPECT_EQ(evaluate_real(parse_expression("1 / sqrt(n + 9)"), test), 0.25);

@@ -68,6 +68,19 @@ TEST(Checkers, BoundsAreExact) {
   EXPECT_EQ(verdict(set + "ld.shared.v2.u32 {%r1, %r2}, [tile+4];"), "misaligned");
 }
 
+TEST(Checkers, ABranchOnJunkSpoilsItsArithmeticWhereverThatLies) {
+  const auto rotated = [](const std::string& aside) {
+    return verdict(
+        "ld.shared.u32 %r1, [tile]; mov.u32 %r3, 7; bra TOP;"
+        "JOIN: add.u32 %r0, %r3, 1; st.shared.u32 [tile+4], %r0; bra END;"
+        "TOP: setp.eq.u32 %p0, %r1, 0; @%p0 bra JOIN;" +
+        aside + "bra JOIN; END:");
+  };
+  EXPECT_EQ(rotated("mov.u32 %r2, 1;"), "clean");
+  EXPECT_EQ(rotated("mov.u32 %r3, 1;"), "uninitialized-read");
+  EXPECT_EQ(rotated("st.shared.u32 [tile+8], 1;"), "uninitialized-read");
+}
+
 TEST(Checkers, AnUndefinedValueMattersOnlyWhereItIsUsed) {
   const std::string junk = "ld.shared.u32 %r1, [tile];";
   for (const char* harmless :

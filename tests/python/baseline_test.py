@@ -44,8 +44,20 @@ def test_a_run_that_cannot_tell_calls_nothing_fixed(cli):
     cli(0, *SEARCH, "--update-baseline")
     shutil.rmtree(cli.folder / "known.cases")
     kernel(cli)
+    assert not cli(0, *SEARCH, "--update-baseline", says="json is missing")["fixed"]
+    file = cli.folder / "known.toml"
+    file.write_text(file.read_text().replace("case =", "# case ="))
     target = cli(0, *SEARCH, "--shard", "1/2", "--update-baseline", says="cannot tell")
     assert not target["fixed"] and list(entries(cli)) == ["crash"]
+
+
+def test_a_broken_limit_is_fixed_only_under_that_limit(cli):
+    kernel(cli, before="if (n == 50) usleep(100000);")
+    limit = ("--case-time", "0.03")
+    cli(0, *SEARCH, *limit, "--fail-fast", "--update-baseline", says="1 added")
+    assert not cli(0, *SEARCH[:5], "20", *SEARCH[6:])["fixed"]
+    kernel(cli)
+    assert cli(0, *SEARCH, *limit)["fixed"]
 
 
 def test_a_signature_follows_its_line_and_covers_no_other(cli):

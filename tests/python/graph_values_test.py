@@ -53,5 +53,13 @@ def test_a_finding_can_be_tried_on_another_framework(cli):
     cli(2, "repro", path, "--emit", "bug.cu", says="name a .py file")
 
 
+def test_the_suite_gives_each_op_of_a_framework_its_contract(cli):
+    target = cli(1, "conform", "onnxruntime", "--cases", "add/f32/*", "--cases", "sin/f64/*")
+    assert [finding["signature"] for finding in target["findings"]] == ["wrong-value:sin"]
+    cells = {name: cell["meets"] for name, cell in target["suite"].items()}
+    assert cells["add/f32/dense/aligned/normal"] == "exact"
+    assert "none" in {meets for name, meets in cells.items() if name.startswith("sin")}
+
+
 def test_an_unknown_target_lists_the_built_in_ones(cli):
     cli(2, "fuzz", "pytorch", says="the built-in targets are jax, torch")

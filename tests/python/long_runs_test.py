@@ -54,6 +54,9 @@ def test_the_shards_of_a_suite_add_up_to_it(cli):
         (["--shard", "1"], "--shard takes I/N"),
         (["--jobs", "0"], "--jobs"),
         (["--jobs", "2", "--contract", "loose"], "loose"),
+        (["--basline", "x"], "--basline"),
+        (["--corpus", "t.toml"], "there is no folder t.toml"),
+        (["--corpus", "new", "--corpus", "absent"], "there is no folder absent"),
         (["--case-time", "0"], "--case-time takes"),
         (["--case-memory", "lots"], "--case-memory takes a size"),
     ],
@@ -108,6 +111,18 @@ def test_a_killed_run_resumes_with_what_is_left(cli, jobs):
     resumed = cli(1, *command, says="cut short, and resumed")
     assert resumed["finished"] and kinds(resumed) == ["out-of-bounds"]
     assert 4000 <= resumed["cases"] <= 4002  # The finding's case runs again.
+
+
+@pytest.mark.parametrize("jobs", ["2", "3"])
+def test_shards_of_other_code_are_not_resumed(cli, jobs):
+    kernel(cli, "out-of-bounds")
+    finished = start(cli, *SEARCH, "--runs", "1000", "--shard", "0/2", "--out", "out/shards/0-of-2")
+    assert finished.wait() == 1
+    cut_short = report(cli.folder / "out/shards/0-of-2")
+    cut_short["targets"][0] |= {"finished": False, "findings": []}
+    cli.write("out/report.json", json.dumps(cut_short))
+    kernel(cli)
+    assert cli(0, *SEARCH, "--runs", "1000", "--jobs", jobs, "--resume")["cases"] == 1000
 
 
 def assert_readable(out):

@@ -98,3 +98,21 @@ def test_the_lanes_of_one_warp_do_not_race(cli):
 def test_mistakes_are_named(cli, old, new, says):
     write(cli, SCALE, old, new)
     cli.fuzz(2, says=says)
+
+
+@pytest.mark.nightly
+def test_a_kernel_behind_questions_about_the_gpu_is_found(cli):
+    cli.write("k.py", KERNELS)
+    cli.write(
+        "gated.py",
+        """
+        import os, torch, k
+        assert torch.cuda.get_device_capability() == (8, 0) and os.environ["MINE"] == "set"
+        make = lambda: k if torch.cuda.is_available() else None
+        """,
+    )
+    target = SCALE.replace("k.py:scale", "gated:make().scale")
+    cli.write("t.toml", target + 'env = { MINE = "set" }')
+    cli.fuzz(0, runs=5)
+    cli.write("t.toml", target)
+    cli.fuzz(2, says="KeyError: 'MINE'")
