@@ -30,16 +30,27 @@ Shape shape_of(const TensorSpec& spec, const Case& test) {
   return shape;
 }
 
-std::optional<std::string> refuse_layout(const TensorSpec& spec, const Slice& slice) {
+Strides plainest_strides(const TensorSpec& spec, const Shape& shape, const Case& test) {
+  if (spec.strides != StrideKind::fixed) return spec.strides_for(shape);
+  return in_context(fmt::format("{}: strides of {}", spec.where, spec.name), [&] {
+    Strides strides;
+    for (const Syntax& stride : spec.fixed_strides)
+      strides.push_back(evaluate_integer(stride, test));
+    return strides;
+  });
+}
+
+std::optional<std::string> refuse_layout(const TensorSpec& spec, const Case& test) {
+  const Slice& slice = test.tensors.at(spec.name);
   const auto& [start, strides] = slice.layout;
   if (start < 0 || start > int64_t{1} << 20 || start % spec.start_step() != 0) {
     return fmt::format("{} cannot start at element {}", spec.name, start);
   }
-  const Strides dense = dense_strides(slice.tensor.shape);
+  const Strides plain = plainest_strides(spec, slice.tensor.shape, test);
   bool allowed = true;
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     allowed &= axis >= spec.first_dense_axis()
-                   ? strides[axis] == dense[axis]
+                   ? strides[axis] == plain[axis]
                    : strides[axis] > 0 && strides[axis] % spec.stride_multiple_of == 0;
   }
   const int64_t max_span = std::min(spec.max_span, kMaxSpanBytes / info(spec.dtype).bytes());
@@ -98,7 +109,7 @@ DimValues DimSpec::values(const Case& earlier) const {
 int64_t TensorSpec::start_step() const { return std::max<int64_t>(align / info(dtype).bytes(), 1); }
 
 size_t TensorSpec::first_dense_axis() const {
-  if (strides == StrideKind::contiguous || shape.empty()) return 0;
+  if (strides == StrideKind::contiguous || strides == StrideKind::fixed || shape.empty()) return 0;
   return strides == StrideKind::rows ? shape.size() - 1 : shape.size();
 }
 
@@ -144,7 +155,8 @@ Dims Domain::nearest_dims(const Dims& wanted) const {
 Case Domain::shaped(Dims sizes) const {
   Case test{std::move(sizes)};
   const auto set_shape = [&](const TensorSpec& spec, const Shape& shape) {
-    test.tensors[spec.name] = {{spec.dtype, shape}, {0, spec.strides_for(shape)}};
+    Strides strides = plainest_strides(spec, shape, test);
+    test.tensors[spec.name] = {{spec.dtype, shape}, {0, std::move(strides)}};
   };
   for (const TensorSpec& spec : tensors) set_shape(spec, shape_of(spec, test));
   if (std::ranges::none_of(tensors, &TensorSpec::shape_is_open) || is_too_large(*this, test))
@@ -188,7 +200,7 @@ std::optional<std::string> Domain::refuse_shapes(const Case& test) const {
     if (!spec.shape_is_open && slice.tensor.shape != shape_of(spec, test)) {
       return fmt::format("{} cannot have shape {}", spec.name, bracketed(slice.tensor.shape));
     }
-    if (auto reason = refuse_layout(spec, slice)) return reason;
+    if (auto reason = refuse_layout(spec, test)) return reason;
   }
   if (is_too_large(*this, test)) {
     return fmt::format("a case may involve at most {} elements",

@@ -59,7 +59,7 @@ struct DimSpec {
   [[nodiscard]] DimValues values(const Case& earlier) const;
 };
 
-enum class StrideKind : uint8_t { contiguous, rows, any };
+enum class StrideKind : uint8_t { contiguous, rows, any, fixed };
 
 struct TensorSpec {
   std::string name;
@@ -86,6 +86,7 @@ struct TensorSpec {
   std::vector<double> also;  ///< Sentinels, which are allowed whatever the range.
   std::optional<WalkRules> slices;
   std::optional<Walk> walk;  ///< Domain::resolved sets it for a table of slice starts.
+  std::vector<Syntax> fixed_strides;
 
   [[nodiscard]] int64_t start_step() const;
   /// The axes from this one on have dense strides.

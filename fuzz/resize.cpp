@@ -79,7 +79,9 @@ Case resized(const Domain& domain, const Case& test, const Dims& dims, Crop crop
     const Slice& old = test.tensors.at(spec.name);
     Slice& slice = result.tensors.at(spec.name);
     slice.regime = old.regime;
-    slice.layout = {old.layout.start, resized_strides(spec, old, slice.tensor.shape, crop.strided)};
+    slice.layout.start = old.layout.start;
+    if (spec.first_dense_axis() > 0)
+      slice.layout.strides = resized_strides(spec, old, slice.tensor.shape, crop.strided);
     if (spec.read) slice.tensor = cropped(spec, old.tensor, slice.tensor.shape, crop.from);
     if (spec.walk) spec.walk->repair(slice.tensor);
   }

@@ -34,7 +34,9 @@ Spacing spacing_of(const Domain& domain, const Case& test) {
   Spacing most = kDense;
   for (const TensorSpec& spec : domain.tensors) {
     const Slice& slice = test.tensors.at(spec.name);
-    if (slice.layout.strides == spec.strides_for(slice.tensor.shape)) continue;
+    if (spec.first_dense_axis() == 0 ||
+        slice.layout.strides == spec.strides_for(slice.tensor.shape))
+      continue;
     const bool in_order = std::ranges::is_sorted(slice.layout.strides, std::greater{});
     most = std::max(most, slice.is_vast() ? kVast : in_order ? kPadded : kPermuted);
   }

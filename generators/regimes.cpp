@@ -148,7 +148,11 @@ void subnormal(Row row, Random& random, Type type) {
 void non_finite(Row row, Random& random, Type type) {
   normal(row, random, type);
   const std::array values{kInfinity, -kInfinity, std::numeric_limits<double>::quiet_NaN()};
-  if (random.one_in(2)) at_an_edge(row, random) = values[random.below(values.size())];
+  if (!random.one_in(2)) return;
+  const double odd = at_an_edge(row, random) = values[random.below(values.size())];
+  // A kernel that skips them may then be left with too few.
+  if (!random.one_in(8)) return;
+  for (double& value : row) value = random.one_in(4) ? value : odd;
 }
 
 // Exact ties for a quantizer whose scale is any small power of two.

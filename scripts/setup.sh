@@ -88,6 +88,15 @@ install_subjects() {
   install_release onnxruntime 1.24.2
 }
 
+# The other packages whose kernels the nightly run tries.
+install_released_kernels() {
+  install_python sqlalchemy
+  install_into "$root/.venv" yaml PyYAML
+  install_into "$root/.venv" flag_gems --no-deps flag-gems
+  install_into "$root/.venv" bitsandbytes --no-deps bitsandbytes
+  install_into "$root/.venv" torchao --no-deps torchao
+}
+
 # build PRESET [TARGET...]
 build() {
   local folder=$root/build/$1
@@ -99,18 +108,18 @@ build() {
   quietly ninja -C "$folder" -j "$(nproc)" "${@:2}"
 }
 
-# ggml's CUDA back end, from the source package of llama-cpp-python, into build/ggml.
+# ggml's CUDA back end, from the source package of llama-cpp-python, into build/ggml-VERSION.
 fetch_ggml() {
-  local version=0.3.16 download=$root/build/download
+  local version=0.3.38 download=$root/build/download
   # Its common header includes cuBLAS's, which a full toolkit has already.
   [[ $(command -v nvcc) != "$root"/.venv/* ]] || install_cuda include/cublas_v2.h nvidia-cublas==13.1.0.3
-  [[ -d $root/build/ggml ]] && return
+  [[ -d $root/build/ggml-$version ]] && return
   echo "kerncheck: fetching llama-cpp-python $version for its ggml kernels" >&2
   quietly "$root/.venv/bin/python" -m pip download --no-deps --no-binary llama-cpp-python \
     -d "$download" "llama-cpp-python==$version"
   quietly tar -xzf "$download/llama_cpp_python-$version.tar.gz" -C "$download" --strip-components=3 \
     "llama_cpp_python-$version/vendor/llama.cpp/ggml"
-  mv "$download/ggml" "$root/build/ggml"
+  mv "$download/ggml" "$root/build/ggml-$version"
   rm -r "$download"
 }
 

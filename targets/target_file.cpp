@@ -54,8 +54,15 @@ DimSpec read_dim(const TomlValue& value) {
 }
 
 void read_layout(const TomlValue& value, TensorSpec& spec) {
-  if (const TomlValue* strides = value.find("strides"))
+  const TomlValue* strides = value.find("strides");
+  if (strides && strides->kind == TomlValue::Kind::list) {
+    if (spec.shape_is_open || strides->children.size() != spec.shape.size())
+      strides->fail("expected one stride for each size in shape");
+    spec.strides = StrideKind::fixed;
+    for (const TomlValue& stride : strides->children) spec.fixed_strides.push_back(formula(stride));
+  } else if (strides) {
     spec.strides = static_cast<StrideKind>(kind_of(*strides, {"contiguous", "rows", "any"}));
+  }
   if (const TomlValue* align = value.find("align")) {
     spec.align = align->positive();
     if (!std::has_single_bit(static_cast<uint64_t>(spec.align)) || spec.align > 4096) {
@@ -64,7 +71,8 @@ void read_layout(const TomlValue& value, TensorSpec& spec) {
   }
   if (const TomlValue* step = value.find("stride_multiple_of")) {
     spec.stride_multiple_of = step->positive();
-    if (spec.strides == StrideKind::contiguous) step->fail(R"(it needs strides = "rows" or "any")");
+    if (spec.strides == StrideKind::contiguous || spec.strides == StrideKind::fixed)
+      step->fail(R"(it needs strides = "rows" or "any")");
     if (spec.stride_multiple_of > 1 << 20) step->fail("expected at most 2^20");
   }
   if (const TomlValue* span = value.find("max_span")) spec.max_span = span->positive();

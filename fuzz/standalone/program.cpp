@@ -139,6 +139,9 @@ std::string preamble(const TargetFile& file, const Finding& finding, const fs::p
   const fs::path program = (folder / path.stem()).lexically_proximate(from);
   std::vector<std::string> command{"nvcc", "-arch=" + file.cuda.arch};
   command.insert(command.end(), file.cuda.flags.begin(), file.cuda.flags.end());
+  // The source's host code may call into a library that the kernel does not need.
+  command.insert(command.end(),
+                 {"-Xcompiler=-ffunction-sections,-fdata-sections", "-Xlinker=--gc-sections"});
   command.insert(command.end(), {program.string() + ".cu", "-o", program});
   return fmt::format(
       "// {}: {}\n// with {}.\n"

@@ -120,10 +120,11 @@ TEST_F(Cli, AMistakeInATableOfStartsIsNamed) {
 std::vector<std::string> correct_targets() {
   std::vector<std::string> paths;
   for (const std::string folder : {"kernels/", "kernels/third_party/", "tests/kernels/"}) {
-    for (const std::string& name : targets_in(folder)) {
-      if (name != "ggml_norm") paths.push_back(source_path(folder + name).append(".toml"));
-    }
+    for (const std::string& name : targets_in(folder))
+      paths.push_back(source_path(folder + name).append(".toml"));
   }
+  paths.push_back(
+      source_path("kernels/ggml/ggml_soft_max.toml"));  // The others are slow to compile.
   return paths;
 }
 
@@ -137,7 +138,7 @@ TEST_P(CorrectKernel, Passes) {
 INSTANTIATE_TEST_SUITE_P(All, CorrectKernel, testing::ValuesIn(correct_targets()), kByName);
 
 TEST_F(Cli, FindsTheCancellationInGgmlsNorm) {
-  ASSERT_THAT(fuzz(source_path("kernels/third_party/ggml_norm.toml"), 300), Exits(1, "norm.cu:47"));
+  ASSERT_THAT(fuzz(source_path("kernels/ggml/ggml_norm.toml"), 300), Exits(1, "norm.cu:"));
   EXPECT_EQ(findings().at(0).defect.kind, "wrong-value");
 }
 

@@ -1,5 +1,6 @@
 """Jobs, shards, corpora, limits, and runs that are cut short."""
 
+import contextlib
 import json
 import os
 import random
@@ -160,8 +161,12 @@ def test_twenty_kills_lose_no_finding_and_leave_no_broken_file(cli):
 
 
 def processes_in(folder):
-    links = Path("/proc").glob("[0-9]*/cwd")
-    return [link.parent for link in links if os.path.realpath(link) == str(folder)]
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):  # It has ended.
+            if (process / "cwd").readlink() == folder:
+                found.append(process)
+    return found
 
 
 # Runs on a disk of its own, fills it, runs again, and copies the disk out.

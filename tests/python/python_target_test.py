@@ -159,3 +159,27 @@ def test_two_targets_with_modules_of_one_name_each_get_their_own(cli):
         target = TARGET.format(top='spec = "y = x * 2"', arrays="numpy", args=["x"])
         cli.write(f"{name}/{name}.toml", target.replace("k.py:f", "k:f"))
     cli(1, "conform", "right/right.toml", "wrong/wrong.toml", says="PASS  right")
+
+
+def test_fixed_strides_are_passed_and_survive_shrinking(cli):
+    target = """
+        spec = "y = x"
+        [dims]
+        m = [1, 9]
+        n = [1, 9]
+        [tensors]
+        x = { dtype = "f32", shape = ["m", "n"], strides = [1, "m + 2"] }
+        y = { dtype = "f32", shape = ["m", "n"] }
+        [python]
+        function = "k.py:f"
+        arrays = "numpy"
+    """
+    cli.write("t.toml", target)
+    checks = "def f(x):\n    assert x.strides == (4, 4 * len(x) + 8)\n"
+    cli.write("k.py", checks + "    return x.copy()")
+    cli.fuzz(0)
+    cli.write("k.py", checks + "    return x + 1 if len(x) > 2 and x.shape[1] > 3 else x.copy()")
+    assert cli.finding("wrong-value", says="x has strides [1, 5]")["dims"] == {"m": 3, "n": 4}
+    for strides, cause in [("[1]", "one stride for each"), ('[1, "k"]', "unknown dimension 'k'")]:
+        cli.write("t.toml", target.replace('[1, "m + 2"]', strides))
+        cli.fuzz(2, says=cause)

@@ -1,7 +1,10 @@
 // wrong-value: "y[0] is -1, but must be 0 (1 of 1 elements wrong)"
 // with cols=1, rows=1, threads=32.
 // It exits 1 while the bug is there, 0 when it is gone, and 3 if it cannot tell. Run:
-//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src ../../corpus/findings/ggml/argmax-minus-one/repro.cu -o ../../corpus/findings/ggml/argmax-minus-one/repro) && ./repro
+//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker
+//   --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src
+//   ../../corpus/findings/ggml/argmax-minus-one/repro.cu -o
+//   ../../corpus/findings/ggml/argmax-minus-one/repro) && ./repro
 
 #define main main_of_the_source
 #include "../../../../build/ggml-0.3.38/src/ggml-cuda/argmax.cu"
@@ -223,20 +226,32 @@ int main(int argc, char** argv) {
       {0, 0, 0, 0, 0, 0, 0, 0},  // "y"
       {1, 0, 0, 0, 0, 0, 0, 0},  // "cols"
   };
-  launch.pointers = {
-      std::vector<repro::Pointer>{{0, 0}},
-      std::vector<repro::Pointer>{{0, 1}},
-      std::vector<repro::Pointer>{}};
+  launch.pointers = {std::vector<repro::Pointer>{{0, 0}}, std::vector<repro::Pointer>{{0, 1}},
+                     std::vector<repro::Pointer>{}};
   launch.tensors = {
-      {"x", /* f32 */ {4, 8, 23, true, true}, true, false, 0, {1, 1}, {1, 1},
-       {0xff800000},
-       {},
-       {},
+      {
+          "x",
+          /* f32 */ {4, 8, 23, true, true},
+          true,
+          false,
+          0,
+          {1, 1},
+          {1, 1},
+          {0xff800000},
+          {},
+          {},
       },
-      {"y", /* i32 */ {4, 0, 0, true, true}, false, true, 0, {1}, {1},
-       {},
-       {{0.0, 0.0, false}},
-       {},
+      {
+          "y",
+          /* i32 */ {4, 0, 0, true, true},
+          false,
+          true,
+          0,
+          {1},
+          {1},
+          {},
+          {{0.0, 0.0, false}},
+          {},
       },
   };
   launch.finding = "y[0] is -1, but must be 0 (1 of 1 elements wrong)";

@@ -1,7 +1,10 @@
 // wrong-value: "y[0, 1] is 3, but must be 2 (1 of 4 elements wrong)"
 // with cols=2, rows=2, threads=32.
 // It exits 1 while the bug is there, 0 when it is gone, and 3 if it cannot tell. Run:
-//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src ../../corpus/findings/ggml/cumsum-stride/repro.cu -o ../../corpus/findings/ggml/cumsum-stride/repro) && ./repro
+//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker
+//   --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src
+//   ../../corpus/findings/ggml/cumsum-stride/repro.cu -o
+//   ../../corpus/findings/ggml/cumsum-stride/repro) && ./repro
 
 #define main main_of_the_source
 #include "../../../../build/ggml-0.3.38/src/ggml-cuda/cumsum.cu"
@@ -234,31 +237,37 @@ int main(int argc, char** argv) {
       {0, 0, 0, 0, 0, 0, 0, 0},  // "0"
       {0, 0, 0, 0, 0, 0, 0, 0},  // "0"
   };
-  launch.pointers = {
-      std::vector<repro::Pointer>{{0, 0}},
-      std::vector<repro::Pointer>{{0, 1}},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{}};
+  launch.pointers = {std::vector<repro::Pointer>{{0, 0}}, std::vector<repro::Pointer>{{0, 1}},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{}};
   launch.tensors = {
-      {"x", /* f32 */ {4, 8, 23, true, true}, true, false, 0, {2, 2}, {1, 2},
-       {0x3f800000, 0x3f800000, 0x40000000, 0x3f800000},
-       {},
-       {},
+      {
+          "x",
+          /* f32 */ {4, 8, 23, true, true},
+          true,
+          false,
+          0,
+          {2, 2},
+          {1, 2},
+          {0x3f800000, 0x3f800000, 0x40000000, 0x3f800000},
+          {},
+          {},
       },
-      {"y", /* f32 */ {4, 8, 23, true, true}, false, true, 0, {2, 2}, {2, 1},
-       {},
-       {{1.0, 1.0, false}, {2.0, 2.0, false}, {2.0, 2.0, false}, {3.0, 3.0, false}},
-       {},
+      {
+          "y",
+          /* f32 */ {4, 8, 23, true, true},
+          false,
+          true,
+          0,
+          {2, 2},
+          {2, 1},
+          {},
+          {{1.0, 1.0, false}, {2.0, 2.0, false}, {2.0, 2.0, false}, {3.0, 3.0, false}},
+          {},
       },
   };
   launch.finding = "y[0, 1] is 3, but must be 2 (1 of 4 elements wrong)";

@@ -1,7 +1,10 @@
 // wrong-value: "y[0, 4] is 0, but must be -4e-15 (1 of 6 elements wrong)"
 // with cols=6, rows=1, threads=32.
 // It exits 1 while the bug is there, 0 when it is gone, and 3 if it cannot tell. Run:
-//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src ../../corpus/findings/ggml/cumsum-subtraction/repro.cu -o ../../corpus/findings/ggml/cumsum-subtraction/repro) && ./repro
+//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker
+//   --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src
+//   ../../corpus/findings/ggml/cumsum-subtraction/repro.cu -o
+//   ../../corpus/findings/ggml/cumsum-subtraction/repro) && ./repro
 
 #define main main_of_the_source
 #include "../../../../build/ggml-0.3.38/src/ggml-cuda/cumsum.cu"
@@ -234,35 +237,42 @@ int main(int argc, char** argv) {
       {0, 0, 0, 0, 0, 0, 0, 0},  // "0"
       {0, 0, 0, 0, 0, 0, 0, 0},  // "0"
   };
-  launch.pointers = {
-      std::vector<repro::Pointer>{{0, 0}},
-      std::vector<repro::Pointer>{{0, 1}},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{}};
+  launch.pointers = {std::vector<repro::Pointer>{{0, 0}}, std::vector<repro::Pointer>{{0, 1}},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{}};
   launch.tensors = {
-      {"x", /* f32 */ {4, 8, 23, true, true}, true, false, 0, {1, 6}, {6, 1},
-       {0x80000000, 0xa7901d7d, 0x80000000, 0x0, 0x0, 0x3f800000},
-       {},
-       {},
+      {
+          "x",
+          /* f32 */ {4, 8, 23, true, true},
+          true,
+          false,
+          0,
+          {1, 6},
+          {6, 1},
+          {0x80000000, 0xa7901d7d, 0x80000000, 0x0, 0x0, 0x3f800000},
+          {},
+          {},
       },
-      {"y", /* f32 */ {4, 8, 23, true, true}, false, true, 0, {1, 6}, {6, 1},
-       {},
-       {{0.0, 0.0, false}, {-4.000000014509975e-15, -4.000000014509975e-15, false},
-        {-4.000000014509975e-15, -4.000000014509975e-15, false},
-        {-4.000000014509975e-15, -4.000000014509975e-15, false},
-        {-4.000000014509975e-15, -4.000000014509975e-15, false},
-        {0.9999998807907104, 1.0000001192092896, false}},
-       {},
+      {
+          "y",
+          /* f32 */ {4, 8, 23, true, true},
+          false,
+          true,
+          0,
+          {1, 6},
+          {6, 1},
+          {},
+          {{0.0, 0.0, false},
+           {-4.000000014509975e-15, -4.000000014509975e-15, false},
+           {-4.000000014509975e-15, -4.000000014509975e-15, false},
+           {-4.000000014509975e-15, -4.000000014509975e-15, false},
+           {-4.000000014509975e-15, -4.000000014509975e-15, false},
+           {0.9999998807907104, 1.0000001192092896, false}},
+          {},
       },
   };
   launch.finding = "y[0, 4] is 0, but must be -4e-15 (1 of 6 elements wrong)";

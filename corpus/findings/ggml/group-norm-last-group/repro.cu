@@ -1,7 +1,10 @@
-// wrong-value: "y[0, 2] is 1.4142079, but must be -0.00047683768 to 0.00047683768 (1 of 3 elements wrong)"
-// with batch=1, channels=3, n=3, pixels=1, size=2.
-// It exits 1 while the bug is there, 0 when it is gone, and 3 if it cannot tell. Run:
-//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src ../../corpus/findings/ggml/group-norm-last-group/repro.cu -o ../../corpus/findings/ggml/group-norm-last-group/repro) && ./repro
+// wrong-value: "y[0, 2] is 1.4142079, but must be -0.00047683768 to 0.00047683768 (1 of 3 elements
+// wrong)" with batch=1, channels=3, n=3, pixels=1, size=2. It exits 1 while the bug is there, 0
+// when it is gone, and 3 if it cannot tell. Run:
+//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker
+//   --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src
+//   ../../corpus/findings/ggml/group-norm-last-group/repro.cu -o
+//   ../../corpus/findings/ggml/group-norm-last-group/repro) && ./repro
 
 #define main main_of_the_source
 #include "../../../../build/ggml-0.3.38/src/ggml-cuda/norm.cu"
@@ -221,31 +224,43 @@ int main(int argc, char** argv) {
   launch.parameters = {
       {0, 0, 0, 0, 0, 0, 0, 0},  // "x"
       {0, 0, 0, 0, 0, 0, 0, 0},  // "y"
-      {2, 0, 0, 0},  // "size"
-      {3, 0, 0, 0},  // "batch * n"
-      {189, 55, 134, 53},  // "1e-06"
+      {2, 0, 0, 0},              // "size"
+      {3, 0, 0, 0},              // "batch * n"
+      {189, 55, 134, 53},        // "1e-06"
   };
-  launch.pointers = {
-      std::vector<repro::Pointer>{{0, 0}},
-      std::vector<repro::Pointer>{{0, 1}},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{}};
+  launch.pointers = {std::vector<repro::Pointer>{{0, 0}}, std::vector<repro::Pointer>{{0, 1}},
+                     std::vector<repro::Pointer>{}, std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{}};
   launch.tensors = {
-      {"x", /* f32 */ {4, 8, 23, true, true}, true, false, 0, {1, 3}, {3, 1},
-       {0x0, 0x0, 0x3f800000},
-       {},
-       {},
+      {
+          "x",
+          /* f32 */ {4, 8, 23, true, true},
+          true,
+          false,
+          0,
+          {1, 3},
+          {3, 1},
+          {0x0, 0x0, 0x3f800000},
+          {},
+          {},
       },
-      {"y", /* f32 */ {4, 8, 23, true, true}, false, true, 0, {1, 3}, {3, 1},
-       {},
-       {{-7.052972418624086e-35, 7.052972418624086e-35, false},
-        {-7.052972418624086e-35, 7.052972418624086e-35, false},
-        {-0.0004768376820720732, 0.0004768376820720732, false}},
-       {},
+      {
+          "y",
+          /* f32 */ {4, 8, 23, true, true},
+          false,
+          true,
+          0,
+          {1, 3},
+          {3, 1},
+          {},
+          {{-7.052972418624086e-35, 7.052972418624086e-35, false},
+           {-7.052972418624086e-35, 7.052972418624086e-35, false},
+           {-0.0004768376820720732, 0.0004768376820720732, false}},
+          {},
       },
   };
-  launch.finding = "y[0, 2] is 1.4142079, but must be -0.00047683768 to 0.00047683768 (1 of 3 elements wrong)";
+  launch.finding =
+      "y[0, 2] is 1.4142079, but must be -0.00047683768 to 0.00047683768 (1 of 3 elements wrong)";
   launch.tool = nullptr;
   launch.may_hang = false;
   launch.may_not_launch = false;

@@ -1,7 +1,10 @@
 // wrong-value: "y[0, 0] is 1.0606575, but must be 0.9922197 to 1.0078851 (2 of 2 elements wrong)"
 // with cols=2, rows=1.
 // It exits 1 while the bug is there, 0 when it is gone, and 3 if it cannot tell. Run:
-//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src ../../corpus/findings/ggml/norm-variance/repro.cu -o ../../corpus/findings/ggml/norm-variance/repro) && ./repro
+//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker
+//   --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src
+//   ../../corpus/findings/ggml/norm-variance/repro.cu -o
+//   ../../corpus/findings/ggml/norm-variance/repro) && ./repro
 
 #define main main_of_the_source
 #include "../../../../build/ggml-0.3.38/src/ggml-cuda/norm.cu"
@@ -219,44 +222,53 @@ inline int main(int argc, char** argv, const Launch& launch) {
 int main(int argc, char** argv) {
   repro::Launch launch{(const void*)&norm_f32<32>, dim3(1, 1, 1), dim3(32, 1, 1), 0};
   launch.parameters = {
-      {0, 0, 0, 0, 0, 0, 0, 0},  // "x"
-      {0, 0, 0, 0, 0, 0, 0, 0},  // "y"
-      {2, 0, 0, 0},  // "cols"
-      {1, 0, 0, 0},  // "1"
-      {1, 0, 0, 0, 0, 0, 0, 0},  // "1"
-      {2, 0, 0, 0, 0, 0, 0, 0},  // "x.stride[0]"
-      {0, 0, 0, 0, 0, 0, 0, 0},  // "0"
-      {0, 0, 0, 0, 0, 0, 0, 0},  // "0"
+      {0, 0, 0, 0, 0, 0, 0, 0},        // "x"
+      {0, 0, 0, 0, 0, 0, 0, 0},        // "y"
+      {2, 0, 0, 0},                    // "cols"
+      {1, 0, 0, 0},                    // "1"
+      {1, 0, 0, 0, 0, 0, 0, 0},        // "1"
+      {2, 0, 0, 0, 0, 0, 0, 0},        // "x.stride[0]"
+      {0, 0, 0, 0, 0, 0, 0, 0},        // "0"
+      {0, 0, 0, 0, 0, 0, 0, 0},        // "0"
       {172, 197, 39, 55, 0, 0, 0, 0},  // "1e-05"
-      {0, 0, 0, 0, 0, 0, 0, 0},  // "null"
-      {0, 0, 0, 0, 0, 0, 0, 0},  // "null"
+      {0, 0, 0, 0, 0, 0, 0, 0},        // "null"
+      {0, 0, 0, 0, 0, 0, 0, 0},        // "null"
   };
-  launch.pointers = {
-      std::vector<repro::Pointer>{{0, 0}},
-      std::vector<repro::Pointer>{{0, 1}},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{}};
+  launch.pointers = {std::vector<repro::Pointer>{{0, 0}}, std::vector<repro::Pointer>{{0, 1}},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{}};
   launch.tensors = {
-      {"x", /* f32 */ {4, 8, 23, true, true}, true, false, 0, {1, 2}, {2, 1},
-       {0x45802000, 0x45800800},
-       {},
-       {},
+      {
+          "x",
+          /* f32 */ {4, 8, 23, true, true},
+          true,
+          false,
+          0,
+          {1, 2},
+          {2, 1},
+          {0x45802000, 0x45800800},
+          {},
+          {},
       },
-      {"y", /* f32 */ {4, 8, 23, true, true}, false, true, 0, {1, 2}, {2, 1},
-       {},
-       {{0.9922196865081787, 1.0078850984573364, false},
-        {-1.0078850984573364, -0.9922196865081787, false}},
-       {},
+      {
+          "y",
+          /* f32 */ {4, 8, 23, true, true},
+          false,
+          true,
+          0,
+          {1, 2},
+          {2, 1},
+          {},
+          {{0.9922196865081787, 1.0078850984573364, false},
+           {-1.0078850984573364, -0.9922196865081787, false}},
+          {},
       },
   };
-  launch.finding = "y[0, 0] is 1.0606575, but must be 0.9922197 to 1.0078851 (2 of 2 elements wrong)";
+  launch.finding =
+      "y[0, 0] is 1.0606575, but must be 0.9922197 to 1.0078851 (2 of 2 elements wrong)";
   launch.tool = nullptr;
   launch.may_hang = false;
   launch.may_not_launch = false;

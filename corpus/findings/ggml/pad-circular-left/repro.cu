@@ -1,7 +1,10 @@
 // out-of-bounds: "4-byte load at element -1 of x, which spans 2"
 // with cols=2, left=3, right=0, rows=1, width=5.
 // It exits 1 while the bug is there, 0 when it is gone, and 3 if it cannot tell. Run:
-//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src ../../corpus/findings/ggml/pad-circular-left/repro.cu -o ../../corpus/findings/ggml/pad-circular-left/repro) && ./repro
+//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker
+//   --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src
+//   ../../corpus/findings/ggml/pad-circular-left/repro.cu -o
+//   ../../corpus/findings/ggml/pad-circular-left/repro) && ./repro
 
 #define main main_of_the_source
 #include "../../../../build/ggml-0.3.38/src/ggml-cuda/pad.cu"
@@ -225,51 +228,58 @@ int main(int argc, char** argv) {
       {0, 0, 0, 0, 0, 0, 0, 0},  // "0"
       {0, 0, 0, 0, 0, 0, 0, 0},  // "0"
       {0, 0, 0, 0, 0, 0, 0, 0},  // "y"
-      {3, 0, 0, 0},  // "left"
-      {0, 0, 0, 0},  // "right"
-      {0, 0, 0, 0},  // "0"
-      {0, 0, 0, 0},  // "0"
-      {0, 0, 0, 0},  // "0"
-      {0, 0, 0, 0},  // "0"
-      {0, 0, 0, 0},  // "0"
-      {0, 0, 0, 0},  // "0"
-      {5, 0, 0, 0},  // "width"
-      {1, 0, 0, 0},  // "rows"
-      {1, 0, 0, 0},  // "1"
-      {1, 0, 0, 0},  // "1"
-      {1},  // "1"
+      {3, 0, 0, 0},              // "left"
+      {0, 0, 0, 0},              // "right"
+      {0, 0, 0, 0},              // "0"
+      {0, 0, 0, 0},              // "0"
+      {0, 0, 0, 0},              // "0"
+      {0, 0, 0, 0},              // "0"
+      {0, 0, 0, 0},              // "0"
+      {0, 0, 0, 0},              // "0"
+      {5, 0, 0, 0},              // "width"
+      {1, 0, 0, 0},              // "rows"
+      {1, 0, 0, 0},              // "1"
+      {1, 0, 0, 0},              // "1"
+      {1},                       // "1"
   };
-  launch.pointers = {
-      std::vector<repro::Pointer>{{0, 0}},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{{0, 1}},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{}};
+  launch.pointers = {std::vector<repro::Pointer>{{0, 0}}, std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{{0, 1}},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{}};
   launch.tensors = {
-      {"x", /* f32 */ {4, 8, 23, true, true}, true, false, 0, {1, 2}, {2, 1},
-       {0x0, 0x0},
-       {},
-       {},
+      {
+          "x",
+          /* f32 */ {4, 8, 23, true, true},
+          true,
+          false,
+          0,
+          {1, 2},
+          {2, 1},
+          {0x0, 0x0},
+          {},
+          {},
       },
-      {"y", /* f32 */ {4, 8, 23, true, true}, false, true, 0, {1, 5}, {5, 1},
-       {},
-       {{0.0, 0.0, false}, {0.0, 0.0, false}, {0.0, 0.0, false}, {0.0, 0.0, false},
-        {0.0, 0.0, false}},
-       {},
+      {
+          "y",
+          /* f32 */ {4, 8, 23, true, true},
+          false,
+          true,
+          0,
+          {1, 5},
+          {5, 1},
+          {},
+          {{0.0, 0.0, false},
+           {0.0, 0.0, false},
+           {0.0, 0.0, false},
+           {0.0, 0.0, false},
+           {0.0, 0.0, false}},
+          {},
       },
   };
   launch.finding = "4-byte load at element -1 of x, which spans 2";

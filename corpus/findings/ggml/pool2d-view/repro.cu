@@ -1,7 +1,10 @@
 // uninitialized-read: "a value loaded from a gap between the elements of x reaches y[0, 0, 0, 0]"
 // with height=2, oh=1, ow=1, pad=0, planes=1, step=1, width=2.
 // It exits 1 while the bug is there, 0 when it is gone, and 3 if it cannot tell. Run:
-//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src ../../corpus/findings/ggml/pool2d-view/repro.cu -o ../../corpus/findings/ggml/pool2d-view/repro) && ./repro
+//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker
+//   --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src
+//   ../../corpus/findings/ggml/pool2d-view/repro.cu -o
+//   ../../corpus/findings/ggml/pool2d-view/repro) && ./repro
 
 #define main main_of_the_source
 #include "../../../../build/ggml-0.3.38/src/ggml-cuda/pool2d.cu"
@@ -217,48 +220,55 @@ inline int main(int argc, char** argv, const Launch& launch) {
 }  // namespace repro
 
 int main(int argc, char** argv) {
-  repro::Launch launch{(const void*)&pool2d_nchw_kernel<float, float>, dim3(1, 1, 1), dim3(256, 1, 1), 0};
+  repro::Launch launch{(const void*)&pool2d_nchw_kernel<float, float>, dim3(1, 1, 1),
+                       dim3(256, 1, 1), 0};
   launch.parameters = {
-      {2, 0, 0, 0},  // "height"
-      {2, 0, 0, 0},  // "width"
-      {1, 0, 0, 0},  // "oh"
-      {1, 0, 0, 0},  // "ow"
-      {2, 0, 0, 0},  // "2"
-      {2, 0, 0, 0},  // "2"
-      {1, 0, 0, 0},  // "step"
-      {1, 0, 0, 0},  // "step"
-      {0, 0, 0, 0},  // "pad"
-      {0, 0, 0, 0},  // "pad"
+      {2, 0, 0, 0},              // "height"
+      {2, 0, 0, 0},              // "width"
+      {1, 0, 0, 0},              // "oh"
+      {1, 0, 0, 0},              // "ow"
+      {2, 0, 0, 0},              // "2"
+      {2, 0, 0, 0},              // "2"
+      {1, 0, 0, 0},              // "step"
+      {1, 0, 0, 0},              // "step"
+      {0, 0, 0, 0},              // "pad"
+      {0, 0, 0, 0},              // "pad"
       {1, 0, 0, 0, 0, 0, 0, 0},  // "planes * oh * ow"
       {0, 0, 0, 0, 0, 0, 0, 0},  // "x"
       {0, 0, 0, 0, 0, 0, 0, 0},  // "y"
-      {1, 0, 0, 0},  // "1"
+      {1, 0, 0, 0},              // "1"
   };
-  launch.pointers = {
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{{0, 0}},
-      std::vector<repro::Pointer>{{0, 1}},
-      std::vector<repro::Pointer>{}};
+  launch.pointers = {std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{{0, 0}},
+                     std::vector<repro::Pointer>{{0, 1}}, std::vector<repro::Pointer>{}};
   launch.tensors = {
-      {"x", /* f32 */ {4, 8, 23, true, true}, true, false, 0, {1, 1, 2, 2}, {6, 6, 3, 1},
-       {0x0, 0x0, 0x0, 0x0},
-       {},
-       {},
+      {
+          "x",
+          /* f32 */ {4, 8, 23, true, true},
+          true,
+          false,
+          0,
+          {1, 1, 2, 2},
+          {6, 6, 3, 1},
+          {0x0, 0x0, 0x0, 0x0},
+          {},
+          {},
       },
-      {"y", /* f32 */ {4, 8, 23, true, true}, false, true, 0, {1, 1, 1, 1}, {1, 1, 1, 1},
-       {},
-       {{0.0, 0.0, false}},
-       {},
+      {
+          "y",
+          /* f32 */ {4, 8, 23, true, true},
+          false,
+          true,
+          0,
+          {1, 1, 1, 1},
+          {1, 1, 1, 1},
+          {},
+          {{0.0, 0.0, false}},
+          {},
       },
   };
   launch.finding = "a value loaded from a gap between the elements of x reaches y[0, 0, 0, 0]";

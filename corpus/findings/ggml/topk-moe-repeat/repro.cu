@@ -1,7 +1,10 @@
 // wrong-value: "ids[2] is 0, but that index is in its row twice"
 // with used=3.
 // It exits 1 while the bug is there, 0 when it is gone, and 3 if it cannot tell. Run:
-//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections,-fdata-sections -Xlinker --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src ../../corpus/findings/ggml/topk-moe-repeat/repro.cu -o ../../corpus/findings/ggml/topk-moe-repeat/repro) && ./repro
+//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections,-fdata-sections
+//   -Xlinker --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include
+//   -I../../build/ggml-0.3.38/src ../../corpus/findings/ggml/topk-moe-repeat/repro.cu -o
+//   ../../corpus/findings/ggml/topk-moe-repeat/repro) && ./repro
 
 #define main main_of_the_source
 #include "../../../../build/ggml-0.3.38/src/ggml-cuda/topk-moe.cu"
@@ -219,49 +222,66 @@ inline int main(int argc, char** argv, const Launch& launch) {
 int main(int argc, char** argv) {
   repro::Launch launch{(const void*)&topk_moe_cuda<64, false>, dim3(1, 1, 1), dim3(32, 8, 1), 0};
   launch.parameters = {
-      {0, 0, 0, 0, 0, 0, 0, 0},  // "x"
-      {0, 0, 0, 0, 0, 0, 0, 0},  // "weights"
-      {0, 0, 0, 0, 0, 0, 0, 0},  // "ids"
-      {0, 0, 0, 0, 0, 0, 0, 0},  // "null"
-      {1, 0, 0, 0},  // "1"
-      {3, 0, 0, 0},  // "used"
-      {0, 0, 0, 0},  // "0"
-      {0, 0, 128, 63},  // "1"
+      {0, 0, 0, 0, 0, 0, 0, 0},              // "x"
+      {0, 0, 0, 0, 0, 0, 0, 0},              // "weights"
+      {0, 0, 0, 0, 0, 0, 0, 0},              // "ids"
+      {0, 0, 0, 0, 0, 0, 0, 0},              // "null"
+      {1, 0, 0, 0},                          // "1"
+      {3, 0, 0, 0},                          // "used"
+      {0, 0, 0, 0},                          // "0"
+      {0, 0, 128, 63},                       // "1"
       {0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0},  // "[...]"
   };
-  launch.pointers = {
-      std::vector<repro::Pointer>{{0, 0}},
-      std::vector<repro::Pointer>{{0, 1}},
-      std::vector<repro::Pointer>{{0, 2}},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{},
-      std::vector<repro::Pointer>{}};
+  launch.pointers = {std::vector<repro::Pointer>{{0, 0}}, std::vector<repro::Pointer>{{0, 1}},
+                     std::vector<repro::Pointer>{{0, 2}}, std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{},       std::vector<repro::Pointer>{},
+                     std::vector<repro::Pointer>{}};
   launch.tensors = {
-      {"x", /* f32 */ {4, 8, 23, true, true}, true, false, 0, {64}, {1},
-       {0x0, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
-        0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
-        0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
-        0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
-        0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
-        0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
-        0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
-        0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
-        0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0x0},
-       {},
-       {},
+      {
+          "x",
+          /* f32 */ {4, 8, 23, true, true},
+          true,
+          false,
+          0,
+          {64},
+          {1},
+          {0x0,        0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
+           0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
+           0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
+           0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
+           0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
+           0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
+           0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
+           0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
+           0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000, 0xff800000,
+           0x0},
+          {},
+          {},
       },
-      {"weights", /* f32 */ {4, 8, 23, true, true}, false, true, 0, {3}, {1},
-       {},
-       {{-INFINITY, INFINITY, true}, {-INFINITY, INFINITY, true}, {-INFINITY, INFINITY, true}},
-       {0x3f000000, 0x3f000000, 0x0},
+      {
+          "weights",
+          /* f32 */ {4, 8, 23, true, true},
+          false,
+          true,
+          0,
+          {3},
+          {1},
+          {},
+          {{-INFINITY, INFINITY, true}, {-INFINITY, INFINITY, true}, {-INFINITY, INFINITY, true}},
+          {0x3f000000, 0x3f000000, 0x0},
       },
-      {"ids", /* i32 */ {4, 0, 0, true, true}, false, true, 0, {3}, {1},
-       {},
-       {{0.0, 63.0, false}, {0.0, 63.0, false}, {0.0, 63.0, false}},
-       {0x0, 0x3f, 0x0},
+      {
+          "ids",
+          /* i32 */ {4, 0, 0, true, true},
+          false,
+          true,
+          0,
+          {3},
+          {1},
+          {},
+          {{0.0, 63.0, false}, {0.0, 63.0, false}, {0.0, 63.0, false}},
+          {0x0, 0x3f, 0x0},
       },
   };
   launch.finding = "ids[2] is 0, but that index is in its row twice";
