@@ -34,7 +34,7 @@ class UlpMeter {
   // last bin takes what is left out.
   using Counts = std::array<std::array<int64_t, Histogram::kBins + 1>, 2>;
 
-  static void count(Counts& counts, const uint64_t* bins, int64_t size);
+  static void count(Counts& counts, const double* sizes, int64_t size);
   static Histogram total(const Counts& counts);
 
   const FloatFormat& format_;

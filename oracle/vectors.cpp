@@ -1,11 +1,18 @@
 #include "oracle/vectors.hpp"
 
+#include <algorithm>
+
 namespace kerncheck::oracle {
 
 KERNCHECK_VECTORISED void read_values(const Tensor& tensor, int64_t first, int64_t count,
                                       double* into) {
   using Single [[gnu::may_alias]] = float;
   using Half [[gnu::may_alias]] = uint16_t;
+  // The next strip comes from memory while this one is worked on.
+  const int64_t width = info(tensor.dtype).bytes(), next = (first + count) * width;
+  const int64_t end =
+      std::min(next + std::min(count, 2 * kStripLength) * width, std::ssize(tensor.bytes));
+  for (int64_t byte = next; byte < end; byte += 64) __builtin_prefetch(&tensor.bytes[byte], 0, 2);
   if (tensor.dtype == DType::f32) {
     const Single* from = reinterpret_cast<const Single*>(tensor.bytes.data()) + first;
 #pragma omp simd

@@ -5,17 +5,6 @@
 #include "oracle/vectors.hpp"
 
 namespace kerncheck::oracle {
-namespace {
-
-// The processor would otherwise stop reading ahead while a strip is measured.
-void prefetch_strip(const Tensor& tensor, int64_t first) {
-  const int64_t width = info(tensor.dtype).bytes();
-  const int64_t end = std::min((first + kStripLength) * width, std::ssize(tensor.bytes));
-  for (int64_t byte = first * width; byte < end; byte += 64)
-    __builtin_prefetch(&tensor.bytes[byte]);
-}
-
-}  // namespace
 
 Verdicts::Verdicts(const std::string& output, const Tensor& got, const char* route)
     : miss{.output = output}, stats{.route = route}, got_(got), format_(info(got.dtype).format) {}
@@ -73,8 +62,6 @@ UlpStats distance(const Case& test, const std::string& name, const Tensor& got,
     read_values(other, first, count, exact.data());
     read_values(got, first, count, error.data());
     subtract(error.data(), exact.data(), count);
-    prefetch_strip(other, first + count);
-    prefetch_strip(got, first + count);
     verdicts.measure({first, count, exact.data(), error.data()});
   }
   Judgement judgement;

@@ -1,18 +1,30 @@
 """python -m bench.speed [PART...] prints the tables of docs/performance.md."""
 
 import argparse
+import contextlib
+import os
 import statistics
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import own, peers
 from .own import HERE, ROOT
 
+CORES = sorted(os.sched_getaffinity(0))
 SIDE, ROW = 128, 1024
 MATMUL = ROOT / "kernels/matmul.toml", SIDE, SIDE, SIDE
 SMALL_KERNELS = ("axpy", "softmax", "layernorm", "matmul", "swiglu", "cumsum", "transpose")
 SEEDS = range(1, 6)
 PATIENCE = 10  # Seconds, for one seeded fault.
+
+
+@contextlib.contextmanager
+def _on_cores(count: int) -> Iterator[None]:
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, CORES[:count])
+    yield
+    os.sched_setaffinity(0, before)
 
 
 def row(*cells: object) -> None:
@@ -31,7 +43,13 @@ def mark(text: str, holds: bool) -> str:
 
 def compare(work: str, ours: float, peer: str, theirs: float, aim: float) -> None:
     times = (f"{1e3 * seconds:,.{0 if seconds > 0.1 else 2}f}" for seconds in (ours, theirs))
-    row(work, peer, *times, mark(f"{theirs / ours:.1f}", theirs / ours >= aim), aim)
+    row(
+        work,
+        peer,
+        *times,
+        mark(f"{theirs / ours:.{1 if aim > 2 else 2}f}", theirs / ours >= aim),
+        aim,
+    )
 
 
 def ratios() -> None:
@@ -63,7 +81,10 @@ def ratios() -> None:
         ("fuzz", own.seconds_per_case(HERE / "numpy_softmax.toml")),
     ):
         compare(f"A case of a NumPy softmax, by `{how}`", ours, "Hypothesis", theirs, 10)
-    one, two = (own.seconds_per_case(ROOT / "kernels/softmax.toml", "--jobs", n) for n in (1, 2))
+    with _on_cores(2):
+        target = ROOT / "kernels/softmax.toml"
+        runs = [[own.seconds_per_case(target, "--jobs", n) for n in (1, 2)] for _ in range(3)]
+    one, two = map(min, zip(*runs, strict=True))
     compare("A case of a CUDA softmax, in two jobs", two, "One job", one, 1.8)
 
 
@@ -84,7 +105,9 @@ def scaling() -> None:
         ("layernorm", [200, ROW], [2000, ROW]),
     ):
         for stage in ("execute", "judge"):
-            few, many = (own.benchmark(stage, HERE / f"{name}.toml", *d) for d in (small, large))
+            target = HERE / f"{name}.toml"
+            runs = [[own.benchmark(stage, target, *d) for d in (small, large)] for _ in range(3)]
+            few, many = map(min, zip(*runs, strict=True))
             factor = many.seconds / few.seconds
             after = mark(f"{many.bytes / 1e6:.1f}", many.bytes <= 12 * few.bytes)
             row(name, stage, mark(f"{factor:.1f}", factor <= 12), f"{few.bytes / 1e6:.1f}", after)
@@ -96,7 +119,7 @@ def _time_to_find(target: Path, engine: str) -> str:
         entry = own.fuzz(target, *flags)[0]
         return float(entry["seconds"]) if entry["findings"] else float("inf")
 
-    with ThreadPoolExecutor(2) as pool:
+    with _on_cores(2), ThreadPoolExecutor(2) as pool:
         median = statistics.median(pool.map(seconds, SEEDS))
     return f"{median:.2f}" if median < float("inf") else f"over {PATIENCE}"
 
@@ -115,7 +138,8 @@ def main() -> None:
     for name in set(names) - set(parts):
         parser.error(f"there is no part called {name}")
     for name in names:
-        parts[name]()
+        with _on_cores(1):
+            parts[name]()
 
 
 main()
