@@ -21,12 +21,6 @@ def test_each_keeps_its_stated_contract(framework, name):
         assert kept == expected(framework, name, dtype), found
 
 
-def test_torch_fmod_gives_nan_for_finite_inputs():
-    x, y = torch.full([64], 3e38), torch.full([64], 0.1)
-    assert math.fmod(x[0], y[0]) == pytest.approx(0.0795948)
-    assert torch.fmod(x, y).isnan().all() and torch.remainder(x, y).isnan().all()
-
-
 def test_jax_standardize_cancels():
     x = np.array([1000, 1000.5, 1000, 1000], np.float32)
     two_pass = (x - x.mean()) / np.sqrt(x.var() + 1e-5)

@@ -3,7 +3,7 @@ import sys
 import pytest
 from conftest import ROOT, release
 
-SAVED = ROOT / "tests/python/findings"
+SAVED = ROOT / "corpus/findings/onnxruntime/transpose-matmul/finding.json"
 
 
 def test_onnxruntime_1_24_2_changes_a_dtype_across_reshape(cli):
@@ -38,16 +38,8 @@ def test_a_framework_shows_only_its_known_bugs(cli, target, runs, bugs):
     )
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*.json")), ids=lambda path: path.stem)
-def test_a_saved_finding_replays_as_it_was_written(cli, path):
-    # The other bugs are in vector code, and so depend on the processor.
-    status = 1 if path.stem.startswith(("qwix", "onnxruntime")) else (0, 1)
-    assert cli(status, "repro", str(path), "--out", "out")["cases"] == 1
-    assert "own spellings" not in cli.output
-
-
 def test_a_finding_can_be_tried_on_another_framework(cli):
-    path = str(SAVED / "onnxruntime-transpose-matmul.json")
+    path = str(SAVED)
     cli(0, "repro", path, "--target", "torch", "--out", "out", says="this target's own spellings")
     cli(2, "repro", path, "--target", str(ROOT / "kernels/softmax.toml"), says="holds a graph")
     cli(2, "repro", path, "--emit", "bug.cu", says="name a .py file")

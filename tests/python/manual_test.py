@@ -39,7 +39,7 @@ def follow(session, folder):
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=lambda p: p.stem)
 def test_sessions_go_as_shown(page, tmp_path):
     shutil.copytree(ROOT / "kernels", tmp_path / "kernels")
-    for name in ("tests", ".venv"):
+    for name in ("corpus", ".venv"):
         (tmp_path / name).symlink_to(ROOT / name)
     for language, text in blocks(page):
         if named := re.match(r"(?:#|//) (\w+\.\w+)\n", text):

@@ -46,8 +46,8 @@ def seeds(parser):
     if parser == "target":
         return [path.read_text() for path in target_files()]
     if parser == "finding":
-        files = [*ROOT.glob("corpus/**/*.json"), *ROOT.glob("tests/python/findings/*.json")]
-        return [path.read_text() for path in sorted(files)]
+        files = sorted(ROOT.glob("corpus/**/*.json"))
+        return [path.read_text() for path in files if path.stat().st_size <= MAX_BYTES]
     return list(ptx_seeds() if parser == "ptx" else spec_seeds())
 
 

@@ -1,10 +1,7 @@
 // wrong-value: "y[0, 1] is 3, but must be 2 (1 of 4 elements wrong)"
 // with cols=2, rows=2, threads=32.
 // It exits 1 while the bug is there, 0 when it is gone, and 3 if it cannot tell. Run:
-//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker
-//   --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src
-//   ../../corpus/findings/ggml/cumsum-stride/repro.cu -o
-//   ../../corpus/findings/ggml/cumsum-stride/repro) && ./repro
+//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src -Xcompiler=-ffunction-sections,-fdata-sections -Xlinker=--gc-sections ../../corpus/findings/ggml/cumsum-stride/repro.cu -o ../../corpus/findings/ggml/cumsum-stride/repro) && ./repro
 
 #define main main_of_the_source
 #include "../../../../build/ggml-0.3.38/src/ggml-cuda/cumsum.cu"

@@ -1,10 +1,7 @@
 // wrong-value: "y[0, 4] is 0, but must be -4e-15 (1 of 6 elements wrong)"
 // with cols=6, rows=1, threads=32.
 // It exits 1 while the bug is there, 0 when it is gone, and 3 if it cannot tell. Run:
-//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker
-//   --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src
-//   ../../corpus/findings/ggml/cumsum-subtraction/repro.cu -o
-//   ../../corpus/findings/ggml/cumsum-subtraction/repro) && ./repro
+//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src -Xcompiler=-ffunction-sections,-fdata-sections -Xlinker=--gc-sections ../../corpus/findings/ggml/cumsum-subtraction/repro.cu -o ../../corpus/findings/ggml/cumsum-subtraction/repro) && ./repro
 
 #define main main_of_the_source
 #include "../../../../build/ggml-0.3.38/src/ggml-cuda/cumsum.cu"

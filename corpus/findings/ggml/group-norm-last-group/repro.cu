@@ -1,10 +1,7 @@
-// wrong-value: "y[0, 2] is 1.4142079, but must be -0.00047683768 to 0.00047683768 (1 of 3 elements
-// wrong)" with batch=1, channels=3, n=3, pixels=1, size=2. It exits 1 while the bug is there, 0
-// when it is gone, and 3 if it cannot tell. Run:
-//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker
-//   --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src
-//   ../../corpus/findings/ggml/group-norm-last-group/repro.cu -o
-//   ../../corpus/findings/ggml/group-norm-last-group/repro) && ./repro
+// wrong-value: "y[0, 2] is 1.4142079, but must be -0.00047683768 to 0.00047683768 (1 of 3 elements wrong)"
+// with batch=1, channels=3, n=3, pixels=1, size=2.
+// It exits 1 while the bug is there, 0 when it is gone, and 3 if it cannot tell. Run:
+//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src -Xcompiler=-ffunction-sections,-fdata-sections -Xlinker=--gc-sections ../../corpus/findings/ggml/group-norm-last-group/repro.cu -o ../../corpus/findings/ggml/group-norm-last-group/repro) && ./repro
 
 #define main main_of_the_source
 #include "../../../../build/ggml-0.3.38/src/ggml-cuda/norm.cu"

@@ -1,10 +1,7 @@
 // wrong-value: "y[0, 0] is 1.0606575, but must be 0.9922197 to 1.0078851 (2 of 2 elements wrong)"
 // with cols=2, rows=1.
 // It exits 1 while the bug is there, 0 when it is gone, and 3 if it cannot tell. Run:
-//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker
-//   --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src
-//   ../../corpus/findings/ggml/norm-variance/repro.cu -o
-//   ../../corpus/findings/ggml/norm-variance/repro) && ./repro
+//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src -Xcompiler=-ffunction-sections,-fdata-sections -Xlinker=--gc-sections ../../corpus/findings/ggml/norm-variance/repro.cu -o ../../corpus/findings/ggml/norm-variance/repro) && ./repro
 
 #define main main_of_the_source
 #include "../../../../build/ggml-0.3.38/src/ggml-cuda/norm.cu"

@@ -1,10 +1,7 @@
 // uninitialized-read: "a value loaded from a gap between the elements of x reaches y[0, 0, 0, 0]"
 // with height=2, oh=1, ow=1, pad=0, planes=1, step=1, width=2.
 // It exits 1 while the bug is there, 0 when it is gone, and 3 if it cannot tell. Run:
-//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections -Xlinker
-//   --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src
-//   ../../corpus/findings/ggml/pool2d-view/repro.cu -o
-//   ../../corpus/findings/ggml/pool2d-view/repro) && ./repro
+//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src -Xcompiler=-ffunction-sections,-fdata-sections -Xlinker=--gc-sections ../../corpus/findings/ggml/pool2d-view/repro.cu -o ../../corpus/findings/ggml/pool2d-view/repro) && ./repro
 
 #define main main_of_the_source
 #include "../../../../build/ggml-0.3.38/src/ggml-cuda/pool2d.cu"

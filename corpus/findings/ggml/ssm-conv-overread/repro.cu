@@ -1,10 +1,7 @@
 // out-of-bounds: "4-byte load at element 4608 of x, which spans 4608"
 // with seqs=1, tokens=33, width=36.
 // It exits 1 while the bug is there, 0 when it is gone, and 3 if it cannot tell. Run:
-//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections,-fdata-sections
-//   -Xlinker --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include
-//   -I../../build/ggml-0.3.38/src ../../corpus/findings/ggml/ssm-conv-overread/repro.cu -o
-//   ../../corpus/findings/ggml/ssm-conv-overread/repro) && ./repro
+//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src -Xcompiler=-ffunction-sections,-fdata-sections -Xlinker=--gc-sections ../../corpus/findings/ggml/ssm-conv-overread/repro.cu -o ../../corpus/findings/ggml/ssm-conv-overread/repro) && ./repro
 
 #define main main_of_the_source
 #include "../../../../build/ggml-0.3.38/src/ggml-cuda/ssm-conv.cu"

@@ -1,10 +1,7 @@
 // wrong-value: "ids[2] is 0, but that index is in its row twice"
 // with used=3.
 // It exits 1 while the bug is there, 0 when it is gone, and 3 if it cannot tell. Run:
-//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -Xcompiler -ffunction-sections,-fdata-sections
-//   -Xlinker --gc-sections -use_fast_math -I../../build/ggml-0.3.38/include
-//   -I../../build/ggml-0.3.38/src ../../corpus/findings/ggml/topk-moe-repeat/repro.cu -o
-//   ../../corpus/findings/ggml/topk-moe-repeat/repro) && ./repro
+//   (cd ../../../../kernels/ggml && nvcc -arch=sm_80 -use_fast_math -I../../build/ggml-0.3.38/include -I../../build/ggml-0.3.38/src -Xcompiler=-ffunction-sections,-fdata-sections -Xlinker=--gc-sections ../../corpus/findings/ggml/topk-moe-repeat/repro.cu -o ../../corpus/findings/ggml/topk-moe-repeat/repro) && ./repro
 
 #define main main_of_the_source
 #include "../../../../build/ggml-0.3.38/src/ggml-cuda/topk-moe.cu"
