@@ -199,7 +199,8 @@ Search::Result Search::examine(const Case& test, const Simplify& simplify, Cell*
     }
   } catch (const Unsupported& reason) {
     doubt(reason.what());
-    if (cell && (*cell = before).meets.empty()) cell->skipped = reason.what();
+    if (cell) *cell = before;
+    if (cell && cell->meets.empty()) cell->skipped = reason.what();
     if (++unsupported_in_a_row_ == kMaxUnsupportedInARow) conclude();
   }
   if (Clock::now() - reported_ > 100ms) report_progress();

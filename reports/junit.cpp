@@ -37,6 +37,7 @@ JunitTest row_test(const TargetResult& target, const std::string& name,
 
 std::vector<JunitTest> tests_of(const TargetResult& target) {
   std::vector<JunitTest> tests;
+  tests.reserve(target.findings.size() + 1);
   for (const Finding& finding : target.findings) {
     tests.push_back({finding.defect.signature(), finding.filing.known ? "skipped" : "failure",
                      headline(finding), format_finding(finding)});

@@ -65,7 +65,8 @@ std::string draw_histogram(const std::string& output, const OutputStats& stats) 
     bars[bar] += ulp.errors.bins[bin];
   }
   constexpr double kLeft = 44, kWidth = 500, kTop = 10, kHeight = 130;
-  const double decades = std::ceil(std::log10(static_cast<double>(std::ranges::max(bars)) + 1));
+  const int decades =
+      static_cast<int>(std::ceil(std::log10(static_cast<double>(std::ranges::max(bars)) + 1)));
   // A count of one must still have a height.
   const auto level = [&](double count) {
     return kTop + kHeight * (1 - (std::log10(count) + 0.3) / (decades + 0.3));

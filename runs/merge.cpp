@@ -51,7 +51,7 @@ void add_coverage(TargetResult& into, const TargetResult& other) {
     into.add_note("some of it ran on " + other.device.description);
   for (const auto& [tool, version] : other.versions) {
     if (into.versions.try_emplace(tool, version).first->second != version)
-      into.add_note("some of it ran with " + tool + ' ' + version);
+      into.add_note(fmt::format("some of it ran with {} {}", tool, version));
   }
 }
 

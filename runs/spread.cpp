@@ -135,7 +135,7 @@ CommandResult run_on_cluster(const Spread& spread,
                                    std::to_string(spread.jobs),
                                    spread.out / "shards"};
   std::ranges::move(base_command(spread), std::back_inserter(command));
-  const CommandResult result = supervise({command}, spread, on_progress);
+  CommandResult result = supervise({command}, spread, on_progress);
   if (result.status != kLacksDask) return result;
   if (!python::install_framework(python, "distributed"))
     throw InputError("--scheduler needs Dask: {} -m pip install distributed", python);
@@ -170,7 +170,7 @@ CommandResult run_shards(const Spread& spread, const std::function<void(RunResul
   };
   std::vector<std::filesystem::path> earlier = shard_folders(spread.out);
   std::erase_if(earlier, std::not_fn(has_finished));
-  const CommandResult worst = run();
+  CommandResult worst = run();
   if (earlier.empty() || worst.status != 0 || interrupted()) return worst;
   std::set<std::string> now;
   for (const std::filesystem::path& folder : shard_folders(spread.out)) {

@@ -12,7 +12,7 @@ def main() -> None:
         sys.exit("kerncheck: this is no installed copy; in a checkout, run scripts/kerncheck")
     os.environ.setdefault("KERNCHECK_PYTHON", sys.executable)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that would be inherited.
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execv(program, [str(program), *sys.argv[1:]])
 
 
 if __name__ == "__main__":

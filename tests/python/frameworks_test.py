@@ -5,7 +5,6 @@ import math
 import jax
 import numpy as np
 import pytest
-import torch
 
 from bench.frameworks.expected import DTYPES, expected
 from bench.frameworks.ops import OPS

@@ -1,4 +1,4 @@
-"""A C kernel that scales a vector, with a choice of faults. It needs no nvcc, and so starts at once."""
+"""A C kernel that scales a vector, with a choice of faults. It starts at once, needing no nvcc."""
 
 import json
 import subprocess
