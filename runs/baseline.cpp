@@ -28,7 +28,8 @@ bool Baseline::Entry::is_seen_in(const TargetResult& result) const {
       result.findings, [&](const Finding& finding) { return matches(finding, result.contract); });
 }
 
-// Its own case passed; or it has none that can run, and a whole search found nothing new.
+// Its own case passed; or it has none that can run, and a whole search found nothing new. A search
+// of graphs tries too few of them for that to tell.
 bool Baseline::Entry::is_fixed_in(const TargetResult& result) const {
   if (is_flaky || has_lost_its_case || is_seen_in(result) ||
       (!device.empty() && device != result.device.name) ||
@@ -37,7 +38,7 @@ bool Baseline::Entry::is_fixed_in(const TargetResult& result) const {
   const auto& cleared = result.coverage.cleared;
   if (!saved_case.empty() && cleared.contains(signature)) return cleared.at(signature);
   return result.verdict() == Verdict::pass && !result.is_replay && !result.engine.empty() &&
-         result.only.empty() && result.missing_shards().empty();
+         !result.graphs && result.only.empty() && result.missing_shards().empty();
 }
 
 Baseline::Baseline(std::filesystem::path file, bool may_be_missing) : file_(std::move(file)) {

@@ -51,6 +51,15 @@ def test_a_run_that_cannot_tell_calls_nothing_fixed(cli):
     assert not target["fixed"] and list(entries(cli)) == ["crash"]
 
 
+def test_graphs_that_happen_to_miss_an_entry_do_not_call_it_fixed(cli):
+    cli.write("known.toml", "[[known]]\ntarget = 'propagator'\nsignature = 'tag-lost:tile'")
+    flags = ("--baseline", "known.toml", "--update-baseline")
+    found = cli.search(
+        0, str(ROOT / "kernels/tags/propagator.toml"), 20, *flags, says="cannot tell"
+    )
+    assert not found["fixed"] and "tag-lost:tile" in (cli.folder / "known.toml").read_text()
+
+
 def test_a_broken_limit_is_fixed_only_under_that_limit(cli):
     kernel(cli, before="if (n == 50) usleep(100000);")
     limit = ("--case-time", "0.03")

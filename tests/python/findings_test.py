@@ -13,7 +13,12 @@ CORPUS = ROOT / "corpus/findings"
 BUGS = sorted(str(path.parent.relative_to(CORPUS)) for path in CORPUS.glob("*/*/finding.json"))
 QUICK = {"liger/group-norm-variance", "onnxruntime/transpose-matmul", "torch/fmod-overflow"}
 # These are in vector code, and so depend on the processor.
-MAY_PASS = {"jax/cast-after-max", "jax/fused-max-last-element", "torch/compiled-uint8-sum"}
+MAY_PASS = {
+    "jax/cast-after-max",
+    "jax/fused-max-last-element",
+    "torch/compiled-uint8-sum",
+    "torch/conv-bf16-nan",
+}
 
 
 def fuzz(cli, status, name, runs, says=""):
