@@ -132,11 +132,11 @@ def guidance() -> None:
 
 def main() -> None:
     parts = {part.__name__: part for part in (ratios, overheads, scaling, guidance)}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     names = parser.parse_args().parts or list(parts)
     for name in set(names) - set(parts):
-        parser.error(f"there is no part called {name}")
+        parser.error(f"there is no part called {name}; there are {', '.join(parts)}")
     for name in names:
         with _on_cores(1):
             parts[name]()
