@@ -63,6 +63,7 @@ KERNCHECK_VECTORISED double measure_strip(const UlpMeter::Elements& elements,
   return most;
 }
 
+// A negative size falls in bin 1, and is moved from there to the bin past the last.
 KERNCHECK_VECTORISED void find_bins(const double* sizes, int64_t count, uint64_t* bins) {
 #pragma omp simd
   for (int64_t i = 0; i < count; ++i)

@@ -11,13 +11,13 @@ from conftest import ROOT
 
 CORPUS = ROOT / "corpus/findings"
 BUGS = sorted(str(path.parent.relative_to(CORPUS)) for path in CORPUS.glob("*/*/finding.json"))
-QUICK = {"liger/group-norm-variance", "onnxruntime/transpose-matmul", "torch/fmod-overflow"}
-# These are in vector code, and so depend on the processor.
-MAY_PASS = {
-    "jax/cast-after-max",
-    "jax/fused-max-last-element",
-    "torch/compiled-uint8-sum",
-    "torch/conv-bf16-nan",
+KNOWN = tomllib.loads((CORPUS / "known.toml").read_text())["known"]
+ENTRIES = {entry["case"].removesuffix("/finding.json"): entry for entry in KNOWN if "case" in entry}
+QUICK = {
+    "liger/group-norm-variance",
+    "onnxruntime/transpose-matmul",
+    "qwix/weight-name-lost",
+    "torch/fmod-overflow",
 }
 
 
@@ -39,19 +39,18 @@ def test_the_manual_and_the_baseline_list_every_bug():
     assert sorted(re.findall(r"corpus/findings/([\w-]+/[\w-]+)\)", page)) == BUGS
     for text in (page, (ROOT / "README.md").read_text()):
         assert f"{len(BUGS)} bugs in" in text
-    known = tomllib.loads((CORPUS / "known.toml").read_text())["known"]
-    cases = {entry["case"]: entry for entry in known if "case" in entry}
     for bug in BUGS:
         saved = json.loads((CORPUS / bug / "finding.json").read_text())
-        assert cases[f"{bug}/finding.json"]["target"] == saved["target"]["name"]
+        assert ENTRIES[bug]["target"] == saved["target"]["name"]
 
 
 @pytest.mark.parametrize(
     "bug", [pytest.param(bug, marks=() if bug in QUICK else pytest.mark.nightly) for bug in BUGS]
 )
 def test_a_bug_replays_and_shows_without_kerncheck(cli, bug):
-    allowed = (0, 1) if bug in MAY_PASS else (1,)
-    cli(allowed, "repro", str(CORPUS / bug / "finding.json"), "--device", "cpu", "--out", "out")
+    allowed = (0, 1) if ENTRIES[bug].get("flaky") else (1,)
+    saved = str(CORPUS / bug / "finding.json")
+    assert cli(allowed, "repro", saved, "--device", "cpu", "--out", "out")["cases"] == 1
     assert "own spellings" not in cli.output
     (source,) = (CORPUS / bug).glob("repro.[pc][yu]")
     assert "import kerncheck" not in source.read_text()

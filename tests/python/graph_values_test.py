@@ -3,8 +3,6 @@ import sys
 import pytest
 from conftest import ROOT, release
 
-SAVED = ROOT / "corpus/findings/onnxruntime/transpose-matmul/finding.json"
-
 
 def test_onnxruntime_1_24_2_changes_a_dtype_across_reshape(cli):
     python = release("onnxruntime-1.24.2")
@@ -39,7 +37,7 @@ def test_a_framework_shows_only_its_known_bugs(cli, target, runs, bugs):
 
 
 def test_a_finding_can_be_tried_on_another_framework(cli):
-    path = str(SAVED)
+    path = str(ROOT / "corpus/findings/onnxruntime/transpose-matmul/finding.json")
     cli(0, "repro", path, "--target", "torch", "--out", "out", says="this target's own spellings")
     cli(2, "repro", path, "--target", str(ROOT / "kernels/softmax.toml"), says="holds a graph")
     cli(2, "repro", path, "--emit", "bug.cu", says="name a .py file")
