@@ -78,7 +78,7 @@ TEST_F(Cli, AnOffsetThatWrapsIsOneFindingWhereverItLands) {
   }
   write("softmax.cu",
         replaced(read("softmax.cu"), "blockIdx.x * x_stride", "int(blockIdx.x * x_stride)"));
-  EXPECT_THAT(fuzz("softmax.toml", 1000), Exits(1, "1 finding"));
+  EXPECT_THAT(fuzz("softmax.toml", 3000), Exits(1, "1 finding"));
   EXPECT_THAT(findings().at(0).also_seen_as, testing::Not(testing::IsEmpty()));
 }
 
