@@ -52,13 +52,18 @@ kerncheck_library(fuzz kerncheck_generators kerncheck_oracle kerncheck_targets r
 kerncheck_library(reports kerncheck_core)
 kerncheck_library(runs kerncheck_fuzz kerncheck_reports)
 # The Python module must link without the engines, whose libraries are not position-independent.
-set_source_files_properties(fuzz/campaign.cpp fuzz/libfuzzer_engine.cpp fuzz/rapidcheck_engine.cpp
-                            fuzz/replay.cpp PROPERTIES UNITY_GROUP engines)
+set_source_files_properties(fuzz/engines/libfuzzer_engine.cpp fuzz/engines/rapidcheck_engine.cpp
+                            PROPERTIES UNITY_GROUP linked_engines)
 target_compile_definitions(kerncheck_core PUBLIC KERNCHECK_VERSION="${PROJECT_VERSION}")
 
 # Lane loops are written for the vectoriser, and read one register as several types.
 target_compile_options(kerncheck_ptx PRIVATE -fno-trapping-math -fno-strict-aliasing
                        $<$<CONFIG:Release>:-O3>)
+
+# Without this, GCC copies a register in halves of a vector, and the next load of it must wait.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  target_compile_options(kerncheck_ptx PRIVATE -mprefer-vector-width=256)
+endif()
 
 target_compile_options(kerncheck_oracle PRIVATE -fno-trapping-math -fopenmp-simd)
 
@@ -82,6 +87,7 @@ if(KERNCHECK_PYTHON)
   add_subdirectory(python)
 endif()
 
+add_subdirectory(runtime)
 include(cmake/install.cmake)
 
 if(KERNCHECK_TESTS)

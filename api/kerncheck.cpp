@@ -2,14 +2,14 @@
 
 #include <stdexcept>
 
-#include "core/error.hpp"
-#include "core/files.hpp"
-#include "core/text.hpp"
-#include "fuzz/recorded.hpp"
+#include "core/util/error.hpp"
+#include "core/util/files.hpp"
+#include "core/util/text.hpp"
+#include "fuzz/kernels/recorded_tensors.hpp"
 #include "reports/json_report.hpp"
 #include "reports/terminal.hpp"
-#include "targets/process.hpp"
-#include "targets/toml_value.hpp"
+#include "targets/file/toml_value.hpp"
+#include "targets/process/child_process.hpp"
 
 namespace kerncheck {
 namespace {
@@ -21,7 +21,7 @@ Report report_of(const RunResult& run, std::string text, const std::filesystem::
     for (const Finding& finding : target.findings) {
       report.findings.push_back(
           {finding.defect.kind, finding.defect.signature(), finding.defect.summary,
-           out.empty() ? out : out / finding_path(finding), finding.filing.known.has_value()});
+           out.empty() ? out : out / finding_path(finding), finding.in_report.known.has_value()});
     }
   }
   return report;
@@ -82,7 +82,7 @@ Report judge(const std::string& spec, const std::map<std::string, Array>& inputs
         if (outputs.contains(tensor.name) && !tensor.assigned)
           throw InputError("the spec does not assign the output {}", tensor.name);
       }
-      return Recording{copies_of(inputs), copies_of(outputs)};
+      return RecordedTensors{copies_of(inputs), copies_of(outputs)};
     };
     const TargetResult result =
         judge_recording(parse_target_file(text, "judge"), {.contract = contract}, record);

@@ -12,8 +12,10 @@
 
 namespace kerncheck {
 
-/// True only for a pass, and it prints as the command would: `EXPECT_TRUE(report) << report`.
+/// The outcome of `fuzz`, `conform` or `judge`. It is true only for a pass, and prints as the
+/// command would: `EXPECT_TRUE(report) << report`.
 struct Report {
+  /// One finding.
   struct Entry {
     std::string kind, signature, summary;
     std::string file;  ///< Where it is saved. `judge` saves none.
@@ -31,7 +33,7 @@ struct Report {
   }
 };
 
-/// Dense row-major elements, which the caller owns.
+/// A tensor for `judge`. Its elements are dense and row-major, and the caller owns them.
 struct Array {
   std::string dtype;
   std::vector<std::int64_t> shape;

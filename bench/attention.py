@@ -1,6 +1,6 @@
 """The memory that `kerncheck judge` takes for PyTorch's causal attention.
 
-python -m bench.attention [--tokens N] [--memory SIZE]. It fails above 1 GB.
+python -m bench.attention [--tokens N] [--memory SIZE] [--scale SHARE]. It fails above 1 GB.
 """
 
 import argparse
@@ -34,7 +34,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tokens", type=int, default=8192)
     parser.add_argument("--memory", default="1G")
+    parser.add_argument("--scale", type=float, default=1, help="a factor on the work")
     options = parser.parse_args()
+    if options.scale < 1:
+        print(f"left out: the memory that attention takes at {options.tokens} tokens", flush=True)
+    options.tokens = max(round(options.tokens * options.scale**0.5), 1)  # The work is quadratic.
     torch.manual_seed(0)
     q, k, v = torch.randn(3, 1, 8, options.tokens, 64)
     o = torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)

@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import math
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,9 +12,13 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
 COMMAND = ROOT / "build/release/bin/kerncheck"
+LEAST_SECONDS = 10  # In less, a framework that compiles slowly may not finish one graph.
 
 
 class Run(NamedTuple):
+    """One search. `release` names an environment in .venv/releases to run it in. It must report
+    each signature of `finds`, shrunk to three ops at most, and none of `spares`."""
+
     target: str
     seconds: float
     release: str = ""
@@ -58,9 +64,11 @@ def check(run: Run, seed: int, scale: float) -> bool:
     name = run.release or Path(run.target).stem
     out = ROOT / "build/nightly/graphs" / name
     python = str(ROOT / ".venv/releases" / name / "bin/python") if run.release else sys.executable
-    limits = ["--time", str(run.seconds * scale)]
-    limits += ["--runs", str(int(run.graphs * scale))] if run.graphs else []
-    subprocess.run(
+    graphs = math.ceil(run.graphs * scale)
+    seconds = max(run.seconds * scale, LEAST_SECONDS)
+    limits = ["--time", str(seconds), *(["--runs", str(graphs)] if graphs else [])]
+    shutil.rmtree(out, ignore_errors=True)
+    done = subprocess.run(
         [
             COMMAND,
             "fuzz",
@@ -74,16 +82,28 @@ def check(run: Run, seed: int, scale: float) -> bool:
             *limits,
         ],
         capture_output=True,
+        text=True,
     )
-    report = json.loads((out / "report.json").read_text())["targets"][0]
+    file = out / "report.json"
+    report = json.loads(file.read_text())["targets"][0] if file.exists() else {}
+    if "graphs" not in report:
+        print(f"WRONG {name}: no search ran\n{done.stdout}{done.stderr}", flush=True)
+        return False
     sizes = {finding["signature"]: len(finding["ops"]) for finding in report["findings"]}
     refused = report["refused"] / max(report["graphs"], 1)
     inconclusive = report["inconclusive"] / max(report["cases"], 1)
-    faults = [f"missed {wanted}" for wanted in run.finds if sizes.get(wanted, 4) > 3]
+    faults = [f"no small case of {found}" for found in run.finds if sizes.get(found, 0) > 3]
+    if scale >= 1:
+        faults += [f"missed {wanted}" for wanted in run.finds if wanted not in sizes]
+        if refused + inconclusive >= 0.1:
+            faults.append("a tenth was not judged")
+    else:
+        known = ", and that its known bugs are found" if run.finds else ""
+        print(f"left out: for {name}, the share of graphs that are judged{known}", flush=True)
+    if report["cases"] < graphs:
+        faults.append(f"time ran out before {graphs} graphs")
     faults += [f"reported {spared}" for spared in run.spares if spared in sizes]
     faults += [f"no script for {signature}" for signature in unconfirmed(out, python)]
-    if refused + inconclusive >= 0.1:
-        faults.append("a tenth was not judged")
     if report["verdict"] not in (("pass",) if run.graphs else ("pass", "fail")):
         faults.append(report["verdict"])
     print(

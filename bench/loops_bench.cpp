@@ -1,11 +1,11 @@
 // Benchmarks that need no target: the plain MPFR loops that the oracle is set beside, which only
-// compute the exact results, and the statistics of distances in ULP.
+// compute the exact results, the statistics of distances in ULP, and plain loops on the host.
 
 #include <benchmark/benchmark.h>
 #include <mpfr.h>
 
-#include "core/random.hpp"
-#include "oracle/verdicts.hpp"
+#include "core/util/random.hpp"
+#include "oracle/judge/output_verdict.hpp"
 
 namespace kerncheck {
 namespace {
@@ -115,6 +115,34 @@ void ulp_statistics(benchmark::State& state) {
   while (state.KeepRunning()) benchmark::DoNotOptimize(oracle::distance({}, "y", got, expected));
 }
 
+// The executor's add and matmul, as plain loops that check nothing.
+void host_add(benchmark::State& state) {
+  const std::vector<float> a = normal_floats(1 << 24), b(a.rbegin(), a.rend());
+  std::vector<float> c(a.size());
+  while (state.KeepRunning()) {
+    for (size_t i = 0; i < c.size(); ++i) c[i] = a[i] + b[i];
+    benchmark::DoNotOptimize(c.data());
+  }
+}
+
+void host_matmul(benchmark::State& state) {
+  size_t n = 400;
+  benchmark::DoNotOptimize(n);
+  const std::vector<float> a = normal_floats(n * n), b(a.rbegin(), a.rend());
+  std::vector<float> c(a.size());
+  while (state.KeepRunning()) {
+    for (size_t i = 0; i < c.size(); ++i) {
+      float sum = 0;
+      for (size_t k = 0, row = i / n, column = i % n; k < n; ++k)
+        sum += a[row * n + k] * b[k * n + column];
+      c[i] = sum;
+    }
+    benchmark::DoNotOptimize(c.data());
+  }
+}
+
+BENCHMARK(host_add)->Unit(benchmark::kMicrosecond);
+BENCHMARK(host_matmul)->Unit(benchmark::kMicrosecond);
 BENCHMARK(mpfr_matmul)->Unit(benchmark::kMicrosecond);
 BENCHMARK(mpfr_exponential)->Unit(benchmark::kMicrosecond);
 BENCHMARK(mpfr_softmax)->Unit(benchmark::kMicrosecond);

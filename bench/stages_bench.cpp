@@ -8,7 +8,7 @@
 
 #include <fstream>
 
-#include "fuzz/engines.hpp"
+#include "fuzz/kernels/kernel_search.hpp"
 
 namespace kerncheck {
 namespace {
@@ -34,20 +34,20 @@ double growth(const std::function<void()>& stage) {
   return status_bytes("VmHWM:") - before;
 }
 
-void measure_stages(const Examiner& examiner, const Words& dims) {
-  const Oracle oracle(examiner.domain().graph, find_contract(examiner.domain().contract));
+void measure_stages(const KernelRunner& runner, const Words& dims) {
+  const Oracle oracle(runner.domain().graph, find_contract(runner.domain().contract));
   Case test;
   Outcome outcome;
   const auto generate = [&] {
     Choices choices(dims);
-    test = examiner.generator().draw(choices);
+    test = runner.generator().draw(choices);
   };
   const auto execute = [&] {
-    outcome = examiner.target().run(test, 1);
+    outcome = runner.target().run(test, 1);
     if (outcome.defect) throw std::runtime_error(outcome.defect->summary);
   };
   const auto judge = [&] {
-    if (oracle.judge(test, outcome.outputs, Rigor::screen).miss)
+    if (oracle.judge(test, outcome.outputs, Rigor::screen).mismatch)
       throw std::runtime_error("the kernel's result is wrong");
   };
   using Stage = std::pair<const char*, std::function<void()>>;
@@ -58,23 +58,23 @@ void measure_stages(const Examiner& examiner, const Words& dims) {
       state.counters["bytes"] = bytes;
     })->Unit(benchmark::kMicrosecond);
   }
-  for (size_t i = 0; i < std::min(dims.size(), examiner.domain().dims.size()); ++i) {
-    const std::string& name = examiner.domain().dims[i].name;
+  for (size_t i = 0; i < std::min(dims.size(), runner.domain().dims.size()); ++i) {
+    const std::string& name = runner.domain().dims[i].name;
     if (test.dims.at(name) != static_cast<int64_t>(dims[i]))
       throw std::runtime_error("the target file does not allow that value of " + name);
   }
   benchmark::RunSpecifiedBenchmarks();
 }
 
-void measure_search(Examiner& examiner) {
-  const Plan plan{.seed = 1, .seconds = kSearchSeconds};
-  Search search(examiner, plan, [&](char kind, std::string_view /*body*/) {
-    if (kind != Search::kDone) return;
-    std::printf("{\"kernel_share\": %.3f}\n", examiner.seconds_in_target() / kSearchSeconds);
+void measure_search(KernelRunner& runner) {
+  const SearchPlan plan{.engine = &kLibFuzzerEngine, .seed = 1, .seconds = kSearchSeconds};
+  const SearchListener listener{.on_end = [&](const InputError* error) {
+    if (error) return;
+    std::printf("{\"kernel_share\": %.3f}\n", runner.seconds_in_target() / kSearchSeconds);
     std::fflush(stdout);
     std::_Exit(0);
-  });
-  run_libfuzzer(search);
+  }};
+  runner.make_search(plan, listener)->run();
 }
 
 }  // namespace
@@ -86,10 +86,10 @@ int main(int argc, char** argv) {
   try {
     if (argc == 1) return benchmark::RunSpecifiedBenchmarks() > 0 ? 0 : 2;
     benchmark::ClearRegisteredBenchmarks();
-    Examiner examiner(argv[1], {.device = DeviceChoice::cpu});
+    KernelRunner runner(argv[1], {.device = DeviceChoice::cpu});
     Words dims;
     for (int i = 2; i < argc; ++i) dims.push_back(std::stoull(argv[i]));
-    dims.empty() ? measure_search(examiner) : measure_stages(examiner, dims);
+    dims.empty() ? measure_search(runner) : measure_stages(runner, dims);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 2;

@@ -1,6 +1,9 @@
+// `kerncheck doctor`: says what this machine has for running targets.
+
 #include <fmt/core.h>
 
 #include "cli/commands.hpp"
+#include "targets/prerequisites.hpp"
 
 namespace kerncheck::cli {
 

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "targets/virtual_gpu/environment.hpp"
+
 namespace kerncheck::cli {
 namespace {
 
@@ -48,12 +50,32 @@ Shard parse_shard(const std::string& text) {
 
 }  // namespace
 
+void add_arch(CLI::App* command, Options& options) {
+  const auto take = [&options](const std::string& name) {
+    options.setup.arch = virtual_gpu::parse_arch(name);
+  };
+  command->add_option_function<std::string>("--arch", take,
+                                            "What the virtual GPU stands in for (default: sm_80)");
+}
+
+void add_shard(CLI::App* command, Options& options) {
+  const auto take = [&options](const std::string& text) { options.plan.shard = parse_shard(text); };
+  command
+      ->add_option_function<std::string>("--shard", take,
+                                         "Does one of N parts of the work; `report` merges them")
+      ->type_name("I/N");
+}
+
 void add_setup(CLI::App* command, Options& options, const char* out_help) {
   command->add_option("--out", options.out, out_help)->type_name("DIR");
-  add_choice(
-      command, "--device", options.setup.device,
-      {{"auto", DeviceChoice::automatic}, {"cpu", DeviceChoice::cpu}, {"gpu", DeviceChoice::gpu}},
-      "Where the kernel runs; auto takes a GPU if there is one");
+  add_choice(command, "--device", options.setup.device,
+             {{"auto", DeviceChoice::automatic},
+              {"cpu", DeviceChoice::cpu},
+              {"gpu", DeviceChoice::gpu},
+              {"virtual", DeviceChoice::virtual_gpu}},
+             "Where the kernel runs; auto takes a GPU if there is one, and virtual gives a Python "
+             "function a simulated one");
+  add_arch(command, options);
   command->add_option("--contract", options.setup.contract, "Replaces the target file's contract")
       ->type_name("NAME");
   add_choice(command, "--oracle", options.setup.mpfr_only, {{"auto", false}, {"mpfr", true}},
@@ -73,6 +95,10 @@ void add_setup(CLI::App* command, Options& options, const char* out_help) {
           },
           "A case that takes longer is a hang, or on the executor inconclusive")
       ->type_name("SECONDS");
+  add_python(command, options);
+}
+
+void add_python(CLI::App* command, Options& options) {
   command
       ->add_option_function<std::string>(
           "--python",
@@ -97,19 +123,18 @@ void add_baseline(CLI::App* command, Options& options) {
       ->needs(update);
 }
 
-void add_long_run(CLI::App* command, Options& options) {
+void add_jobs(CLI::App* command, Options& options, const char* help) {
   command
       ->add_option_function<int64_t>(
-          "--jobs", [&options](int64_t jobs) { options.jobs = jobs; },
-          "Processes that share the work (default: 1, or on a cluster one for each thread)")
+          "--jobs", [&options](int64_t jobs) { options.jobs = jobs; }, help)
       ->check(CLI::Range(int64_t{1}, kMaxJobs))
       ->type_name("N");
-  command
-      ->add_option_function<std::string>(
-          "--shard",
-          [&options](const std::string& text) { options.plan.shard = parse_shard(text); },
-          "Does one of N parts of the work; `report` merges them")
-      ->type_name("I/N");
+}
+
+void add_long_run(CLI::App* command, Options& options) {
+  add_jobs(command, options,
+           "Processes that share the work (default: 1, or on a cluster one for each thread)");
+  add_shard(command, options);
   command->add_option("--scheduler", options.scheduler, "Runs the jobs on this Dask cluster")
       ->type_name("ADDRESS");
   command->add_flag("--resume", options.resumes,

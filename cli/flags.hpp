@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "cli/commands.hpp"
-#include "core/error.hpp"
+#include "core/util/error.hpp"
 
 namespace kerncheck::cli {
 
@@ -41,7 +41,11 @@ void add_number(CLI::App* command, const char* flag, Into& into, const char* hel
 
 /// How a target is opened and judged, and --out.
 void add_setup(CLI::App* command, Options& options, const char* out_help);
+void add_python(CLI::App* command, Options& options);
+void add_arch(CLI::App* command, Options& options);
+void add_shard(CLI::App* command, Options& options);
 void add_baseline(CLI::App* command, Options& options);
+void add_jobs(CLI::App* command, Options& options, const char* help);
 /// For `fuzz` and `conform`: jobs, shards and resuming.
 void add_long_run(CLI::App* command, Options& options);
 

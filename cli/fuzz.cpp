@@ -1,5 +1,7 @@
+// `kerncheck fuzz`: searches the given targets for a time, or for a number of cases.
+
 #include "cli/run.hpp"
-#include "core/error.hpp"
+#include "core/util/error.hpp"
 
 namespace kerncheck::cli {
 

@@ -1,6 +1,8 @@
+// `kerncheck init`: drafts a target file from a kernel's source.
+
 #include "cli/commands.hpp"
-#include "core/error.hpp"
-#include "core/files.hpp"
+#include "core/util/error.hpp"
+#include "core/util/files.hpp"
 #include "reports/terminal.hpp"
 #include "targets/python/packet.hpp"
 

@@ -1,5 +1,7 @@
+// `kerncheck judge`: judges tensors that were saved elsewhere.
+
 #include "cli/run.hpp"
-#include "fuzz/recorded.hpp"
+#include "fuzz/kernels/recorded_tensors.hpp"
 
 namespace kerncheck::cli {
 

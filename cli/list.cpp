@@ -1,11 +1,13 @@
+// `kerncheck list`: prints the ops, regimes, contracts and other things that can be named.
+
 #include "cli/commands.hpp"
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "generators/discrete.hpp"
 #include "generators/regimes.hpp"
-#include "generators/walks.hpp"
+#include "generators/slice_starts.hpp"
 #include "reports/fields.hpp"
-#include "runs/saved.hpp"
-#include "targets/graph_subject.hpp"
+#include "runs/saved_findings.hpp"
+#include "targets/graphs/graph_target_spec.hpp"
 
 namespace kerncheck::cli {
 
@@ -18,7 +20,9 @@ int list(const Options& options) {
   section("targets", bundled_targets(), [](const auto& path) { return nearby(path); });
   section(
       "targets", built_in_targets(),
-      [](const BuiltIn& target) { return fmt::format("{:<18}{}", target.name, target.tests); },
+      [](const BuiltInTarget& target) {
+        return fmt::format("{:<18}{}", target.name, target.tests);
+      },
       "built-in targets");
   section("ops", all_ops(), &OpDef::usage);
   section("dtypes", all_dtypes(), [](const DTypeInfo& type) {
@@ -27,12 +31,12 @@ int list(const Options& options) {
   section("regimes", all_regimes(), [](const Regime& regime) {
     return fmt::format("{:<14}catches {}", regime.name, regime.catches);
   });
-  section("patterns", all_patterns(), [](const Pattern& pattern) {
+  section("patterns", all_discrete_regimes(), [](const DiscreteRegime& pattern) {
     return fmt::format("{:<14}catches {}", pattern.name, pattern.catches);
   });
   section(
-      "patterns", all_walk_patterns(),
-      [](const WalkPattern& pattern) {
+      "patterns", all_slice_start_patterns(),
+      [](const SliceStartPattern& pattern) {
         return fmt::format("{:<14}catches {}", pattern.name, pattern.catches);
       },
       "patterns of slice starts");

@@ -1,5 +1,7 @@
+// `kerncheck reduce`: shrinks a saved finding further.
+
 #include "cli/run.hpp"
-#include "core/codec.hpp"
+#include "core/results/codec.hpp"
 
 namespace kerncheck::cli {
 

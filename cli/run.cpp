@@ -7,12 +7,13 @@
 #include <cstdlib>
 #include <utility>
 
-#include "core/error.hpp"
-#include "core/files.hpp"
+#include "core/util/error.hpp"
+
 #include "reports/json_report.hpp"
 #include "reports/terminal.hpp"
 #include "runs/merge.hpp"
-#include "runs/quoting.hpp"
+#include "runs/source_excerpts.hpp"
+#include "targets/file/generated_file.hpp"
 
 namespace kerncheck::cli {
 namespace {
@@ -43,7 +44,7 @@ Run::Run(const Options& options, std::optional<uint64_t> seed) : options_(option
 
 std::function<bool(const Finding&)> Run::knowing(const std::string& contract) const {
   return [this, contract](Finding finding) {
-    finding.filing.anchors = anchors_of(finding);
+    finding.in_report.anchors = anchors_of(finding);
     return baseline_.knows(finding, contract);
   };
 }
@@ -62,15 +63,31 @@ void Run::file_findings(TargetResult& result) const {
   const std::string python =
       options_.setup.python.empty() ? "" : " --python " + shell_word(options_.setup.python);
   for (Finding& finding : result.findings) {
-    if (finding.filing.anchors.empty()) finding.filing.anchors = anchors_of(finding);
-    if (result.device.name == "none") continue;  // No kernel gave its outputs.
+    if (finding.in_report.anchors.empty()) finding.in_report.anchors = anchors_of(finding);
+    if (!result.device.runs_code()) continue;  // There is no kernel to run again.
+    if (!finding.model_arguments.empty()) {
+      finding.in_report.rerun = fmt::format("{} tags {}", program(), finding.model_arguments);
+      continue;
+    }
+    if (finding.defect.host && finding.defect.host->saved_launch.empty() &&
+        !finding.defect.host->command.empty()) {
+      finding.in_report.rerun = fmt::format("{} run {}", program(), finding.defect.host->command);
+      continue;
+    }
     // A merge keeps the interpreter that each finding was made with.
-    const size_t own = finding.filing.rerun.find(".json --python ");
-    finding.filing.rerun = fmt::format(
+    const size_t own = finding.in_report.rerun.find(".json --python ");
+    finding.in_report.rerun = fmt::format(
         "{} repro {}{}", program(),
         out_ ? shell_word(out_->path() / finding_path(finding)) : replayed_,
-        python.empty() && own != std::string::npos ? finding.filing.rerun.substr(own + 5) : python);
+        python.empty() && own != std::string::npos ? finding.in_report.rerun.substr(own + 5)
+                                                   : python);
   }
+}
+
+Finding Run::filed(const Finding& finding) const {
+  TargetResult result{.findings = {finding}};
+  file_findings(result);
+  return result.findings[0];
 }
 
 TargetResult Run::completed(TargetResult result) const {
@@ -84,54 +101,82 @@ TargetResult Run::completed(TargetResult result) const {
   return result;
 }
 
+// With no target named, --cases chooses among the bundled ones.
+bool Run::is_left_out(const TargetResult& target) const {
+  return options_.has_default_targets && options_.plan.shard.count == 1 && !target.only.empty() &&
+         target.coverage.suite.empty() && target.doubts.empty() && !target.is_unfinished;
+}
+
+void Run::show(TargetResult result) const {
+  if (is_left_out(result)) return;
+  for (Finding& finding : result.findings) {
+    if (options_.updates_baseline && !finding.in_report.known)
+      finding.in_report.known =
+          options_.reason.empty() ? "it is being added to the baseline" : options_.reason;
+  }
+  say(format_result(result));
+}
+
+void Run::doubt_unused_patterns() {
+  std::vector<TargetResult> unused;
+  for (const std::string& pattern : options_.plan.only) {
+    const SearchPlan alone{.only = {pattern}};
+    const auto may_use = [&](const TargetResult& target) {
+      return target.is_unfinished || !target.doubts.empty() || target.new_findings() > 0 ||
+             std::ranges::any_of(target.coverage.suite,
+                                 [&](const auto& cell) { return alone.wants(cell.first); });
+    };
+    if (std::ranges::any_of(result_.targets, may_use)) continue;
+    unused.push_back(
+        {.name = pattern, .doubts = {"no cell has a name that matches this pattern of --cases"}});
+    show(unused.back());
+  }
+  result_.targets.insert(result_.targets.end(), unused.begin(), unused.end());
+}
+
 void Run::conclude(TargetResult result) {
   result_.targets.resize(std::max(result_.targets.size(), next_ + 1));
   result_.targets[next_] = completed(std::move(result));
   carried_.reset();
-  say(format_result(result_.targets[next_++]));
+  show(result_.targets[next_++]);
   if (out_ && next_ < result_.targets.size()) out_->checkpoint(result_);
 }
 
-template <class Opened, class Subject>
-void Run::conduct(const std::string& name, const Subject& subject, const Setup& setup,
-                  const std::function<TargetResult(Opened&)>& work) {
+template <class Runner>
+void Run::conduct(const std::string& name, const std::function<std::unique_ptr<Runner>()>& open,
+                  const std::function<TargetResult(Runner&)>& work) {
   if (next_ == result_.targets.size()) expect({name});
   TargetResult result{.name = name};
   try {
     show_status("compiling");
-    std::optional<Opened> examiner;
+    std::unique_ptr<Runner> runner;
     try {
-      examiner.emplace(subject, setup);
+      runner = open();
     } catch (const InputError&) {
       show_status("");
       throw;
     }
     // An earlier run's verdict must not stand for this one, and a bad folder shows now.
     if (out_ && next_ == 0 && !options_.resumes) out_->write(result_);
-    const std::string device = format_device(examiner->blank_result());
+    const std::string device = format_device(runner->blank_result());
     if (device != std::exchange(device_shown_, device)) say(device);
-    result = work(*examiner);
+    result = work(*runner);
   } catch (const Unsupported& reason) {
     result.doubts.emplace_back(reason.what());
   }
   conclude(std::move(result));
 }
 
-void Run::target(const std::filesystem::path& file, const Setup& setup,
-                 const std::function<TargetResult(Examiner&)>& work) {
-  conduct(file.stem(), target_path(file), setup, work);
+void Run::target(const std::string& name, const TargetOptions& setup,
+                 const std::function<TargetResult(CaseRunner&)>& work) {
+  conduct<CaseRunner>(
+      std::filesystem::path(name).stem(), [&] { return open_runner(name, setup); }, work);
 }
 
-void Run::target(const GraphSubject& subject, const Setup& setup,
-                 const std::function<TargetResult(GraphExaminer&)>& work) {
-  conduct(subject.name, subject, setup, work);
-}
-
-void Run::generated(const std::string& name, const std::string& text, const Setup& setup,
-                    const std::function<TargetResult(Examiner&)>& work) {
-  const std::filesystem::path file = out_->path() / "targets" / (name + ".toml");
-  write_file(file, text);
-  target(file, setup, work);
+void Run::generated(const std::string& name, const std::string& text, const TargetOptions& setup,
+                    const std::function<TargetResult(KernelRunner&)>& work) {
+  const std::filesystem::path file = write_generated_target(out_->path() / "targets", name, text);
+  conduct<KernelRunner>(name, [&] { return std::make_unique<KernelRunner>(file, setup); }, work);
 }
 
 void Run::judged(const std::string& name, const std::function<TargetResult()>& work) {
@@ -152,16 +197,17 @@ void Run::take(RunResult merged, bool whole) {
     if (!options_.baseline.empty()) baseline_.apply(target);  // Otherwise each run's word stands.
     if (!whole) continue;
     const std::string device = format_device(target);
-    if (!target.device.description.empty() && device != std::exchange(device_shown_, device))
+    if (!target.device.description.empty() && !is_left_out(target) &&
+        device != std::exchange(device_shown_, device))
       say(device);
-    say(format_result(target));
+    show(target);
   }
   if (whole) return;
-  show_status(format_progress(result_.targets[0]));
+  if (options_.command.empty()) show_status(format_progress(result_.targets[0]));
   out_->checkpoint(result_);
 }
 
-Listener Run::listener() {
+SearchListener Run::listener() {
   return {[this](const TargetResult& result) {
             show_status(format_progress(result));
             if (!out_->wants_checkpoint()) return;
@@ -175,13 +221,8 @@ Listener Run::listener() {
 }
 
 int Run::finish() {
-  // A pattern that names some targets' cases leaves the others out.
-  const auto is_left_out = [](const TargetResult& target) {
-    return !target.only.empty() && target.coverage.suite.empty() && target.doubts.empty() &&
-           !target.is_unfinished;
-  };
-  if (options_.plan.shard.count == 1 && !std::ranges::all_of(result_.targets, is_left_out))
-    std::erase_if(result_.targets, is_left_out);
+  if (options_.plan.shard.count == 1) doubt_unused_patterns();
+  std::erase_if(result_.targets, [&](const TargetResult& target) { return is_left_out(target); });
   if (out_) out_->write(result_);
   if (options_.updates_baseline) {
     say(printable(baseline_.update(result_, options_.reason)));

@@ -4,12 +4,14 @@
 #include <set>
 
 #include "cli/run.hpp"
-#include "core/codec.hpp"
-#include "core/error.hpp"
-#include "core/random.hpp"
+#include "core/results/codec.hpp"
+#include "core/util/error.hpp"
+#include "core/util/random.hpp"
+#include "fuzz/search/interrupt.hpp"
 #include "reports/json_report.hpp"
-#include "runs/saved.hpp"
-#include "runs/spread.hpp"
+#include "runs/saved_findings.hpp"
+#include "runs/shards.hpp"
+#include "targets/graphs/graph_target_spec.hpp"
 
 namespace kerncheck::cli {
 namespace {
@@ -20,7 +22,7 @@ std::vector<std::string> names_of(const std::vector<std::string>& targets) {
   std::vector<std::string> names;
   for (const fs::path file : targets) {
     const std::string name =
-        find_graph_subject(file) ? file.stem().string() : read_target_file(target_path(file)).name;
+        find_graph_target(file) ? file.stem().string() : read_target_file(target_path(file)).name;
     if (std::ranges::count(names, name) > 0)
       throw InputError("two targets are called {}, and their findings would collide", name);
     names.push_back(name);
@@ -38,29 +40,20 @@ RunResult unfinished_run(const Options& options) {
              : RunResult{};
 }
 
+// Runs the search on one target after another, and goes on from an unfinished run where it can.
 class Searcher {
  public:
   Searcher(const Options& options, RunResult earlier, Run& run)
       : options_(options), earlier_(std::move(earlier)), run_(run) {}
 
-  template <class Opened>
-  TargetResult operator()(Opened& examiner) {
-    constexpr bool kTakesGraphs = std::is_same_v<Opened, GraphExaminer>;
-    TargetResult blank = examiner.blank_result();
-    if (!kTakesGraphs) blank.engine = name_of(options_.plan.engine);
-    Plan plan = plan_for(blank);
+  TargetResult operator()(CaseRunner& runner) {
+    const TargetResult blank = starting_result(runner, options_.plan);
+    SearchPlan plan = plan_for(blank);
     const auto before = std::ranges::find_if(
         earlier_.targets, [&](const TargetResult& one) { return continues(one, blank); });
     if (before != earlier_.targets.end() && !before->is_unfinished) return *before;
     if (before != earlier_.targets.end()) resume(plan, *before);
-    TargetResult result;
-    if constexpr (kTakesGraphs) {
-      result = search_graphs(examiner, plan, run_.listener());
-      if (plan.engine == Engine::rapidcheck)
-        result.add_note("--engine is for kernels; graphs have a search of their own");
-    } else {
-      result = run_campaign(examiner, plan, run_.listener());
-    }
+    TargetResult result = run_campaign(runner, plan, run_.listener());
     if (options_.resumes && !earlier_.targets.empty() && before == earlier_.targets.end() &&
         !is_suite())
       result.add_note(
@@ -70,10 +63,10 @@ class Searcher {
   }
 
  private:
-  [[nodiscard]] bool is_suite() const { return options_.plan.engine == Engine::suite; }
+  [[nodiscard]] bool is_suite() const { return options_.plan.is_suite(); }
 
-  [[nodiscard]] Plan plan_for(const TargetResult& blank) const {
-    Plan plan = options_.plan;
+  [[nodiscard]] SearchPlan plan_for(const TargetResult& blank) const {
+    SearchPlan plan = options_.plan;
     if (!is_suite()) plan.seed = plan.shard.own_seed(plan.seed);
     if (plan.runs) plan.runs = plan.shard.share_of(*plan.runs);
     plan.earlier = run_.baseline().cases_of(blank.name);
@@ -94,14 +87,15 @@ class Searcher {
       return std::tie(one.name, one.fingerprint, one.device.name, one.device.description,
                       one.contract, one.engine);
     };
+    const bool has_same_tools = std::ranges::includes(before.versions, blank.versions);
     const bool was_suite = !before.coverage.suite.empty();
-    return key(before) == key(blank) && before.only == options_.plan.only &&
+    return key(before) == key(blank) && has_same_tools && before.only == options_.plan.only &&
            was_suite == is_suite() &&
-           before.parts == std::set<Part>{{options_.plan.seed, options_.plan.shard}};
+           before.parts == std::set<ShardRun>{{options_.plan.seed, options_.plan.shard}};
   }
 
   // A suite starts its unfinished target again. A search spends what is left, on other cases.
-  void resume(Plan& plan, TargetResult before) {
+  void resume(SearchPlan& plan, TargetResult before) {
     plan.earlier.insert(plan.earlier.end(), before.findings.begin(), before.findings.end());
     if (is_suite()) return;
     plan.seed = Random(plan.seed + static_cast<uint64_t>(before.coverage.cases)).next();
@@ -127,16 +121,15 @@ class Searcher {
 };
 
 int search_in_shards(const Options& options, Run& run, bool resumes) {
-  Spread spread{
+  ShardedJob job{
       options.forwarded,        options.out,       {options.plan.seed, options.plan.shard},
       options.jobs.value_or(0), options.scheduler, resumes,
       options.plan.fail_fast};
-  if (options.plan.engine != Engine::suite)
-    spread.arguments.insert(spread.arguments.begin() + 1,
-                            fmt::format("--seed={}", options.plan.seed));
+  if (!options.plan.is_suite())
+    job.arguments.insert(job.arguments.begin() + 1, fmt::format("--seed={}", options.plan.seed));
   run.take({}, false);
   RunResult merged =
-      run_spread(std::move(spread), [&](RunResult so_far) { run.take(std::move(so_far), false); });
+      run_shards(std::move(job), [&](RunResult so_far) { run.take(std::move(so_far), false); });
   const bool is_whole =
       !merged.targets.empty() && std::ranges::none_of(merged.targets, &TargetResult::is_unfinished);
   run.take(std::move(merged), true);
@@ -151,7 +144,7 @@ int search(Options options) {
   const std::vector<std::string> names = names_of(options.targets);
   RunResult earlier = unfinished_run(options);
   options.resumes = !earlier.targets.empty();
-  if (options.resumes && options.plan.engine != Engine::suite)
+  if (options.resumes && !options.plan.is_suite())
     options.plan.seed = earlier.seed.value_or(options.plan.seed);
   Run run(options, options.plan.seed);
   run.expect(names);
@@ -160,11 +153,7 @@ int search(Options options) {
   Searcher searcher(options, std::move(earlier), run);
   for (size_t i = 0; i < names.size() && !interrupted(); ++i) {
     options.setup.interpreter->restart();  // Two targets may each have a module of one name.
-    if (const auto subject = find_graph_subject(options.targets[i])) {
-      run.target(*subject, options.setup, std::ref(searcher));
-    } else {
-      run.target(options.targets[i], options.setup, std::ref(searcher));
-    }
+    run.target(options.targets[i], options.setup, std::ref(searcher));
   }
   return run.finish();
 }

@@ -1,12 +1,19 @@
+// `kerncheck sweep`: tries a C function on every input.
+
+#include "fuzz/sweep/sweep.hpp"
+
 #include "cli/run.hpp"
+#include "core/util/cores.hpp"
 
 namespace kerncheck::cli {
 
 int sweep(const Options& options) {
-  const auto [text, name] = describe_unary(options.unary);
+  const native::UnaryFunction function(options.unary);
+  const DirectCall direct{[&] { return function.load(); }, function.signature()};
   Run run(options, std::nullopt);
-  run.generated(name, text, options.setup,
-                [&](Examiner& examiner) { return kerncheck::sweep(examiner, run.listener()); });
+  run.generated(function.name(), function.target_file(), options.setup, [&](KernelRunner& runner) {
+    return kerncheck::sweep(runner, direct, options.jobs.value_or(usable_cores()), run.listener());
+  });
   return run.finish();
 }
 

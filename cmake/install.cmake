@@ -2,8 +2,8 @@
 # own place. A wheel has them inside its Python package.
 
 install(DIRECTORY kernels corpus DESTINATION share/kerncheck PATTERN __pycache__ EXCLUDE
-        PATTERN findings EXCLUDE)
-install(FILES fuzz/standalone/harness.cuh DESTINATION share/kerncheck/fuzz/standalone)
+        PATTERN findings EXCLUDE PATTERN packages EXCLUDE)
+install(FILES targets/cuda/standalone/harness.cuh DESTINATION share/kerncheck/targets/cuda/standalone)
 
 if(NOT SKBUILD)
   include(CMakePackageConfigHelpers)
@@ -11,7 +11,7 @@ if(NOT SKBUILD)
   install(TARGETS kerncheck kerncheck_api EXPORT kerncheck-targets RUNTIME DESTINATION bin
           LIBRARY DESTINATION lib INCLUDES DESTINATION include)
   install(FILES api/kerncheck.hpp DESTINATION include/kerncheck)
-  install(DIRECTORY python/kerncheck DESTINATION share/kerncheck/python
+  install(DIRECTORY python/kerncheck python/kerncheck_guest DESTINATION share/kerncheck/python
           FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
   install(EXPORT kerncheck-targets NAMESPACE kerncheck:: DESTINATION lib/cmake/kerncheck)
   write_basic_package_version_file(kerncheck-config-version.cmake COMPATIBILITY AnyNewerVersion)
@@ -30,6 +30,6 @@ install(RUNTIME_DEPENDENCY_SET carried DESTINATION lib
         PRE_EXCLUDE_REGEXES ^ld-linux "^lib(c|m|dl|rt|pthread|gcc_s|stdc..)[.]so")
 
 # The licences of all that is carried or linked in, where Debian keeps them.
-foreach(package IN LISTS packages ITEMS libgmp-dev)
+foreach(package IN LISTS packages ITEMS libgmp-dev libzstd-dev liblz4-dev)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION share/licences RENAME ${package} OPTIONAL)
 endforeach()

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/error.hpp"
+#include "core/util/error.hpp"
 #include "generators/dims.hpp"
 #include "generators/layouts.hpp"
 #include "generators/regimes.hpp"
@@ -40,7 +40,7 @@ Case CaseGenerator::draw_shapes(Choices& choices) const {
   }
   Case test = fitting_skeleton(std::move(drawn.dims), choices.pick(domain_.dims.size() + 1));
   for (const TensorSpec& spec : domain_.tensors) {
-    Slice& slice = test.tensors.at(spec.name);
+    TensorSlice& slice = test.tensors.at(spec.name);
     slice.layout.start = draw_start(spec, choices);
     for (Strides& strides : draw_strides(spec, slice.tensor.shape, choices)) {
       std::swap(slice.layout.strides, strides);
@@ -48,6 +48,7 @@ Case CaseGenerator::draw_shapes(Choices& choices) const {
       std::swap(slice.layout.strides, strides);
     }
   }
+  if (domain_.has_alike_starts) make_starts_alike(domain_, test);
   return test;
 }
 
@@ -57,6 +58,7 @@ void CaseGenerator::draw_contents(Case& test, Choices& choices) const {
     if (spec.read) draw_values(spec, test.tensors.at(spec.name), shared_regime, choices);
   }
   if (domain_.has_schedule) test.schedule = choices.pick(uint64_t{1} << 32);
+  domain_.derive(test);
 }
 
 Case CaseGenerator::draw(Choices& choices) const {
@@ -85,6 +87,16 @@ std::vector<std::vector<uint64_t>> CaseGenerator::largest_sizes() const {
     words.push_back(i);
   }
   return all;
+}
+
+std::vector<uint64_t> CaseGenerator::content_words(size_t regime, Random& random) const {
+  const auto inputs =
+      static_cast<size_t>(std::ranges::count(domain_.tensors, true, &TensorSpec::read));
+  std::vector<uint64_t> words =
+      random.words(1 + kWordsPerTensor * inputs + (domain_.has_schedule ? 1 : 0));
+  words[0] = regime;
+  for (size_t input = 0; input < inputs; ++input) words[1 + kWordsPerTensor * input] = 0;
+  return words;
 }
 
 size_t CaseGenerator::shape_words() const {

@@ -1,20 +1,22 @@
 #pragma once
 
+// Generates the cases of a kernel or a function from choice sequences; see generators/choices.hpp.
+
 #include <functional>
 #include <optional>
 #include <string>
 #include <utility>
 
-#include "core/domain.hpp"
+#include "core/domain/domain.hpp"
 #include "generators/choices.hpp"
 
 namespace kerncheck {
 
-/// Why a case's sizes and layouts cannot be run, if they cannot.
+/// Returns the reason why a case's sizes and layouts cannot be run, or nothing if they can.
 using Refusal = std::function<std::optional<std::string>(const Case&)>;
 
-/// Turns any choices into a valid case. It does so in two steps, so that a caller can see what a
-/// case will cost before paying for its contents.
+/// Turns any choice sequence into a valid case of a Domain. Shapes and contents are drawn in two
+/// steps, so that a caller can see what a case will cost before paying for its contents.
 class CaseGenerator {
  public:
   CaseGenerator(const Domain& domain, Refusal refusal)
@@ -29,9 +31,12 @@ class CaseGenerator {
   /// For each dimension, the first choices of a case that has it at the top of its range.
   [[nodiscard]] std::vector<std::vector<uint64_t>> largest_sizes() const;
 
+  /// Random choices for `draw_contents` that give every tensor this regime.
+  [[nodiscard]] std::vector<uint64_t> content_words(size_t regime, Random& random) const;
+
   /// How many words a case takes.
   [[nodiscard]] size_t length() const;
-  /// How many of them come before the contents.
+  /// How many words `draw_shapes` takes.
   [[nodiscard]] size_t shape_words() const;
 
  private:
@@ -41,13 +46,15 @@ class CaseGenerator {
   Refusal refusal_;
 };
 
-/// Random choices that take the regimes in turn.
+/// Makes random choice sequences whose regime goes round a list, so that even a few cases cover
+/// every regime on the list.
 class RegimeCycle {
  public:
-  /// With no `regimes` it takes all, and in every other round lets a case's tensors mix them.
+  /// An empty `regimes` means all of them, and then in every other round the tensors of a case may
+  /// have different regimes.
   RegimeCycle(const CaseGenerator& generator, std::vector<size_t> regimes, uint64_t seed);
 
-  /// Other words at every call, also for the same turn.
+  /// A new random sequence at every call. `turn` selects only the regime.
   std::vector<uint64_t> words(size_t turn);
 
  private:

@@ -1,13 +1,15 @@
 #pragma once
 
-#include "core/domain.hpp"
+// Generates the size of one dimension.
+
+#include "core/domain/domain.hpp"
 #include "generators/choices.hpp"
 
 namespace kerncheck {
 
-/// Draws one word. A word inside the range is the size itself, which is what lets a comparison
-/// hint name a size; the word is rewritten to that form. Any other word seeds a draw that favours
-/// small sizes and tile edges.
+/// Draws one word. A word inside the range is the size itself, so a search can ask for a size that
+/// it saw in a comparison. Any other word seeds a draw that favours small sizes and tile edges, and
+/// is then overwritten with the size.
 int64_t draw_dimension(const DimValues& values, Choices& choices);
 
 }  // namespace kerncheck

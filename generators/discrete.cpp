@@ -5,31 +5,31 @@
 #include <cmath>
 #include <set>
 
-#include "core/error.hpp"
+#include "core/util/error.hpp"
 #include "generators/values.hpp"
 
 namespace kerncheck {
 namespace {
 
-double any_index(const Pattern::Row& row, Random& random) {
+double any_index(const DiscreteRegime::Row& row, Random& random) {
   return std::min(row.low + std::floor(random.uniform() * (row.high - row.low + 1)), row.high);
 }
 
-void pinned_ends(const Pattern::Row& row, Random& random) {
+void pinned_ends(const DiscreteRegime::Row& row, Random& random) {
   for (double& value : row.values) value = any_index(row, random);
   for (const double end : {row.low, row.high})
     row.values[random.below(std::ssize(row.values))] = end;
 }
 
 // Once sorted, these are segments with empty ones between them.
-void repeats(const Pattern::Row& row, Random& random) {
+void repeats(const DiscreteRegime::Row& row, Random& random) {
   const std::array few{any_index(row, random), any_index(row, random),
                        random.one_in(2) ? row.low : row.high};
   const int64_t kinds = 1 + random.below(few.size());
   for (double& value : row.values) value = few[random.below(kinds)];
 }
 
-void cycle(const Pattern::Row& row, Random& random) {
+void cycle(const DiscreteRegime::Row& row, Random& random) {
   const bool falls = random.one_in(2);
   for (double count = 0; double& value : row.values) {
     const double step = std::fmod(count++, row.high - row.low + 1);
@@ -38,34 +38,34 @@ void cycle(const Pattern::Row& row, Random& random) {
 }
 
 template <class Keeps>
-void mask(const Pattern::Row& row, Keeps&& keeps) {
+void mask(const DiscreteRegime::Row& row, Keeps&& keeps) {
   for (int64_t i = 0; double& value : row.values) value = keeps(i++) ? row.high : row.low;
 }
 
-void random_mask(const Pattern::Row& row, Random& random) {
+void random_mask(const DiscreteRegime::Row& row, Random& random) {
   const double share = std::array{0.5, 0.1, 0.9, 1.0}[random.below(4)];
   mask(row, [&](int64_t) { return random.uniform() < share; });
 }
 
-void causal_mask(const Pattern::Row& row, Random& /*random*/) {
+void causal_mask(const DiscreteRegime::Row& row, Random& /*random*/) {
   mask(row, [&](int64_t i) { return i <= row.number; });
 }
 
-void padding_mask(const Pattern::Row& row, Random& random) {
+void padding_mask(const DiscreteRegime::Row& row, Random& random) {
   const int64_t edge = random.below(std::ssize(row.values) + 1);
   const bool leads = random.one_in(2);
   mask(row, [&](int64_t i) { return (i < edge) != leads; });
 }
 
-void powers_of_two(const Pattern::Row& row, Random& random) {
+void powers_of_two(const DiscreteRegime::Row& row, Random& random) {
   for (double& value : row.values) value = std::ldexp(1.0, static_cast<int>(random.below(6)) - 4);
 }
 
-void any_scales(const Pattern::Row& row, Random& random) {
+void any_scales(const DiscreteRegime::Row& row, Random& random) {
   for (double& value : row.values) value = std::exp2(10 * random.uniform() - 8);
 }
 
-constexpr std::array<Pattern, 8> kPatterns{{
+constexpr std::array<DiscreteRegime, 8> kDiscreteRegimes{{
     {Role::index, "pinned-ends", "an index off by one", pinned_ends},
     {Role::index, "repeats", "lost duplicates, empty segments", repeats},
     {Role::index, "cycle", "a misplaced element", cycle},
@@ -78,15 +78,15 @@ constexpr std::array<Pattern, 8> kPatterns{{
 
 }  // namespace
 
-std::span<const Pattern> all_patterns() { return kPatterns; }
+std::span<const DiscreteRegime> all_discrete_regimes() { return kDiscreteRegimes; }
 
-const Pattern* draw_pattern(const TensorSpec& spec, Random& random) {
+const DiscreteRegime* draw_discrete_regime(const TensorSpec& spec, Random& random) {
   const bool is_float = info(spec.dtype).format != nullptr;
   Role role = spec.dtype == DType::boolean ? Role::mask : spec.role;
   if (role == Role::values && !is_float && spec.range && random.one_in(2)) role = Role::index;
   if (role == Role::values || (role == Role::mask && is_float && random.one_in(2))) return nullptr;
-  const auto* first = std::ranges::find(kPatterns, role, &Pattern::role);
-  return first + random.below(std::ranges::count(kPatterns, role, &Pattern::role));
+  const auto* first = std::ranges::find(kDiscreteRegimes, role, &DiscreteRegime::role);
+  return first + random.below(std::ranges::count(kDiscreteRegimes, role, &DiscreteRegime::role));
 }
 
 void put_in_order(const TensorSpec& spec, Tensor& tensor) {

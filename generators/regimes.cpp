@@ -5,8 +5,8 @@
 #include <cmath>
 #include <limits>
 
-#include "core/error.hpp"
-#include "core/text.hpp"
+#include "core/util/error.hpp"
+#include "core/util/text.hpp"
 
 namespace kerncheck {
 namespace {

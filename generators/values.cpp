@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "core/error.hpp"
+#include "core/util/error.hpp"
 #include "generators/discrete.hpp"
 #include "generators/regimes.hpp"
-#include "generators/walks.hpp"
+#include "generators/slice_starts.hpp"
 
 namespace kerncheck {
 namespace {
@@ -22,6 +22,7 @@ std::vector<int64_t> along_axis(const Shape& shape, size_t axis) {
 
 // A finite value stays finite, and one that the spec rules out is drawn again from its range.
 uint64_t fitted(const TensorSpec& spec, const DTypeInfo& type, double value, Random& random) {
+  if (spec.init) return type.encode(*spec.init);
   if (!type.is_signed) value = std::abs(value);
   uint64_t bits = type.encode(value);
   const double stored = type.decode(bits);
@@ -36,7 +37,7 @@ uint64_t fitted(const TensorSpec& spec, const DTypeInfo& type, double value, Ran
 }
 
 // For a mask, what hides an element and what keeps it.
-std::pair<double, double> pattern_ends(const TensorSpec& spec, const Pattern& pattern) {
+std::pair<double, double> pattern_ends(const TensorSpec& spec, const DiscreteRegime& pattern) {
   if (pattern.role != Role::mask)
     return {nearest_allowed(spec, -HUGE_VAL), nearest_allowed(spec, HUGE_VAL)};
   return info(spec.dtype).format ? std::pair(-HUGE_VAL, 0.0) : std::pair(0.0, 1.0);
@@ -59,7 +60,8 @@ double nearest_allowed(const TensorSpec& spec, double value) {
   return type.decode(type.encode(std::clamp(std::isnan(value) ? 0 : value, low, high)));
 }
 
-void draw_values(const TensorSpec& spec, Slice& slice, size_t shared_regime, Choices& choices) {
+void draw_values(const TensorSpec& spec, TensorSlice& slice, size_t shared_regime,
+                 Choices& choices) {
   const auto regimes = all_regimes();
   const size_t own = choices.pick(2 * regimes.size());
   const Regime& regime = regimes[own < regimes.size() ? shared_regime : own - regimes.size()];
@@ -69,11 +71,11 @@ void draw_values(const TensorSpec& spec, Slice& slice, size_t shared_regime, Cho
 
   const DTypeInfo& type = info(spec.dtype);
   Tensor& tensor = slice.tensor = Tensor::zeros(spec.dtype, slice.tensor.shape);
-  if (spec.walk && tensor.size() > 0) {
-    slice.regime = draw_walk(*spec.walk, tensor, random);
+  if (spec.start_rules && tensor.size() > 0) {
+    slice.regime = draw_slice_starts(*spec.start_rules, tensor, random);
     return;
   }
-  const Pattern* pattern = draw_pattern(spec, random);
+  const DiscreteRegime* pattern = draw_discrete_regime(spec, random);
   slice.regime = pattern ? pattern->name : regime.name;
   if (spec.init) slice.regime.clear();
   if (tensor.size() == 0) return;
@@ -109,6 +111,7 @@ void draw_values(const TensorSpec& spec, Slice& slice, size_t shared_regime, Cho
     if (random.one_in(rarity)) tensor.set_value(i, spec.also[random.below(std::ssize(spec.also))]);
   }
   put_in_order(spec, tensor);
+  slice.repeat_expanded();
 }
 
 }  // namespace kerncheck

@@ -1,15 +1,18 @@
 #pragma once
 
-#include "core/domain.hpp"
+// Generates the contents of one input tensor, within what its TensorSpec allows.
+
+#include "core/domain/domain.hpp"
 #include "generators/choices.hpp"
 
 namespace kerncheck {
 
 inline constexpr size_t kWordsPerTensor = 4;
 
-/// Gives a slice contents that its resolved spec allows. Unless those pick a regime of its
-/// own, it takes `shared_regime`, so that tensors often come from the same one.
-void draw_values(const TensorSpec& spec, Slice& slice, size_t shared_regime, Choices& choices);
+/// Fills a tensor from kWordsPerTensor words; `spec` must come from Domain::resolved. The values
+/// follow `shared_regime` unless the first word picks another, so a case's tensors often share one.
+void draw_values(const TensorSpec& spec, TensorSlice& slice, size_t shared_regime,
+                 Choices& choices);
 
 /// The allowed value of the tensor's dtype that is closest to `value`.
 double nearest_allowed(const TensorSpec& spec, double value);

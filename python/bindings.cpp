@@ -7,9 +7,14 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "core/error.hpp"
-#include "fuzz/audit.hpp"
-#include "fuzz/recorded.hpp"
+#include <nlohmann/json.hpp>
+
+#include "core/results/codec.hpp"
+#include "core/util/error.hpp"
+#include "fuzz/kernels/recorded_tensors.hpp"
+#include "fuzz/kernels/tiers.hpp"
+#include "fuzz/models/model_check.hpp"
+#include "fuzz/search/search.hpp"
 #include "reports/json_report.hpp"
 #include "reports/terminal.hpp"
 
@@ -19,11 +24,12 @@ namespace {
 namespace nb = nanobind;
 
 using Arrays = std::map<std::string, std::tuple<std::string, Shape, nb::bytes>>;
-// The text for a terminal, report.json, and each finding's inputs.
-using Answer = std::tuple<std::string, std::string, std::vector<Arrays>>;
+// The text for a terminal, report.json, each finding's inputs, and the first finding as it is
+// saved.
+using Answer = std::tuple<std::string, std::string, std::vector<Arrays>, std::string>;
 
-Setup setup_with(const nb::callable& serve, const std::string& contract, bool on_gpu,
-                 std::optional<double> memory) {
+TargetOptions setup_with(const nb::callable& serve, const std::string& contract, bool on_gpu,
+                         std::optional<double> memory) {
   const auto link = [&serve](const std::string& request) {
     const auto reply = nb::cast<nb::bytes>(serve(nb::bytes(request.data(), request.size())));
     return std::string(reply.c_str(), reply.size());
@@ -32,7 +38,7 @@ Setup setup_with(const nb::callable& serve, const std::string& contract, bool on
           .contract = contract,
           .memory = memory.value_or(kDefaultMemory),
           .forgives_reference = true,
-          .interpreter = std::make_shared<python::Interpreter>(python::Link(link))};
+          .interpreter = std::make_shared<python::Interpreter>(python::ServerLink(link))};
 }
 
 Answer answer(const TargetResult& result, std::optional<uint64_t> seed) {
@@ -41,24 +47,31 @@ Answer answer(const TargetResult& result, std::optional<uint64_t> seed) {
     Arrays& arrays = inputs.emplace_back();
     for (const auto& [name, slice] : finding.test.tensors) {
       const Tensor& tensor = slice.tensor;
-      if (!tensor.bytes.empty())
+      if (!tensor.bytes.empty() && tensor.period == 0)
         arrays[name] = {std::string(info(tensor.dtype).name), tensor.shape,
                         nb::bytes(tensor.bytes.data(), tensor.bytes.size())};
     }
   }
   const std::string& device = result.device.description;
   return {format_result(result) + (device.empty() ? "" : "  ran on " + device),
-          format_json({seed, {result}}), std::move(inputs)};
+          format_json({seed, {result}}), std::move(inputs),
+          result.findings.empty() || !result.findings[0].defect.host
+              ? ""
+              : nlohmann::json::from_cbor(pack(result.findings[0]))
+                    .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)};
 }
 
 Answer check(const std::string& target, const std::string& name, const nb::callable& serve,
              const std::string& contract, bool on_gpu, std::optional<double> memory,
              const std::string& tier, const std::vector<std::string>& regimes,
-             std::optional<int64_t> runs, uint64_t seed) {
-  Examiner examiner(parse_target_file(target, name), setup_with(serve, contract, on_gpu, memory));
-  Plan plan = plan_audit(examiner, {tier, regimes, runs, seed});
+             std::optional<int64_t> runs, std::optional<double> seconds, uint64_t seed,
+             const nb::callable& show_progress) {
+  KernelRunner runner(parse_target_file(target, name), setup_with(serve, contract, on_gpu, memory));
+  SearchPlan plan = plan_for_tier(runner, {tier, regimes, runs, seconds, seed});
   plan.fail_fast = true;
-  return answer(run_campaign_here(examiner, plan), seed);
+  const SearchListener listener{
+      .on_progress = [&](const TargetResult& result) { show_progress(format_progress(result)); }};
+  return answer(runner.make_search(plan, listener)->run(), seed);
 }
 
 Answer judge(const std::string& target, const nb::callable& serve, const std::string& contract,
@@ -71,9 +84,16 @@ Answer judge(const std::string& target, const nb::callable& serve, const std::st
     }
     return result;
   };
-  return answer(judge_recording(
-                    parse_target_file(target, "judge"), setup_with(serve, contract, false, memory),
-                    [&](const Domain&) { return Recording{tensors(inputs), tensors(outputs)}; }),
+  return answer(
+      judge_recording(
+          parse_target_file(target, "judge"), setup_with(serve, contract, false, memory),
+          [&](const Domain&) { return RecordedTensors{tensors(inputs), tensors(outputs)}; }),
+      std::nullopt);
+}
+
+Answer check_tags(const std::string& name, const nb::callable& serve) {
+  const TargetOptions setup = setup_with(serve, "", false, std::nullopt);
+  return answer(check_model({.model = ":model"}, name, ":model", *setup.interpreter).result,
                 std::nullopt);
 }
 
@@ -95,7 +115,9 @@ NB_MODULE(_core, module) {
     return std::string(info(parse_dtype(spelling)).name);
   });
   module.def("check", check, "target"_a, "name"_a, "serve"_a, "contract"_a, "on_gpu"_a,
-             "memory"_a.none(), "tier"_a, "regimes"_a, "runs"_a.none(), "seed"_a);
+             "memory"_a.none(), "tier"_a, "regimes"_a, "runs"_a.none(), "seconds"_a.none(),
+             "seed"_a, "show_progress"_a);
+  module.def("check_tags", check_tags, "name"_a, "serve"_a);
   module.def("judge", judge, "target"_a, "serve"_a, "contract"_a, "memory"_a.none(), "inputs"_a,
              "outputs"_a);
 }

@@ -1,7 +1,9 @@
+// The part of reports/fields.hpp that puts a finding into words: its place, case and inputs.
+
 #include <algorithm>
 #include <filesystem>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "reports/fields.hpp"
 
 namespace kerncheck {
@@ -13,6 +15,12 @@ std::string describe_site(const Site& site) {
   if (site.file.empty()) return site.thread;
   return fmt::format("{}:{}{}{}", nearby(site.file), site.line, site.thread.empty() ? "" : ", ",
                      site.thread);
+}
+
+std::string describe_callers(const Site& site) {
+  return join(site.callers, ", from ", [](const SourceLine& call) {
+    return fmt::format("{}:{}", nearby(call.file), call.line);
+  });
 }
 
 std::string describe_case(const Finding& finding) {
@@ -59,6 +67,23 @@ std::string describe_values(const std::string& name, const Tensor& tensor) {
                      join(parts), more > 0 ? fmt::format(" and {} more", more) : "");
 }
 
+std::string describe_judge(Judge judge) {
+  std::string name = name_of(judge);
+  if (judge == Judge::rerun) return name + ", whose bounds are estimates";
+  if (judge == Judge::simulated_rounding)
+    return name + ", which is statistical; it was confirmed on fresh inputs";
+  return name;
+}
+
+void add_host(Fields& fields, const HostContext& host) {
+  add_field(fields, "config", host.configuration);
+  add_field(fields, "launch", host.launch);
+  add_field(fields, "host", join(host.called_from, "\n"));
+  add_field(fields, "after", join(host.other_called_from, "\n"));
+  add_field(fields, "alloc", join(host.allocated_at, "\n"));
+  add_field(fields, "freed", join(host.freed_at, "\n"));
+}
+
 void add_graph(Fields& fields, const Finding& finding) {
   add_field(fields, "graph", join(finding.listing, "\n"));
   add_field(fields, "with", join(finding.test.tensors, ", ", [](const auto& entry) {
@@ -83,7 +108,7 @@ std::string nearby(const std::string& file) {
   return near.starts_with("..") ? file : near;
 }
 
-const char* status_of(const Finding& finding) { return finding.filing.known ? "KNOWN" : "FAIL"; }
+const char* status_of(const Finding& finding) { return finding.in_report.known ? "KNOWN" : "FAIL"; }
 
 std::string headline(const Finding& finding) {
   return fmt::format("{}{}: {}", finding.intermittent ? "flaky " : "", finding.defect.kind,
@@ -93,21 +118,33 @@ std::string headline(const Finding& finding) {
 Fields fields_of(const Finding& finding) {
   const Defect& defect = finding.defect;
   Fields fields;
-  if (const auto& reason = finding.filing.known)
+  if (const auto& reason = finding.in_report.known)
     add_field(fields, "reason", reason->empty() ? "the baseline gives none" : *reason);
   add_field(fields, "at", describe_site(defect.site));
+  add_field(fields, "from", describe_callers(defect.site));
   add_field(fields, "and", describe_site(defect.other));
+  add_field(fields, "from", describe_callers(defect.other));
   add_field(fields, "case", describe_case(finding));
+  if (finding.test.is_giant)
+    add_field(fields, "size",
+              fmt::format("a real run needs {}; here a sample of its blocks ran",
+                          format_bytes(memory_of(finding.test))));
+  if (finding.defect.host) add_host(fields, *finding.defect.host);
   if (!finding.listing.empty()) add_graph(fields, finding);
+  if (!finding.model_arguments.empty()) add_field(fields, "path", finding.path);
   std::vector<std::string> zeros;
   for (const auto& [name, slice] : finding.test.tensors) {
-    if (slice.tensor.bytes.empty()) continue;
+    if (slice.tensor.bytes.empty() || slice.tensor.period != 0) continue;
     const std::string values = describe_values(name, slice.tensor);
     add_field(fields, "input", values);
     if (values.empty()) zeros.push_back(name);
   }
   if (defect.kind == kinds::kWrongValue || defect.kind == kinds::kLossyReference) {
     if (!zeros.empty()) add_field(fields, "input", "zeros in " + join(zeros));
+    add_field(fields, "exact", defect.exact);
+    add_field(fields, "first",
+              finding.first_error.empty() ? "" : "before shrinking, " + finding.first_error);
+    add_field(fields, "judge", describe_judge(defect.judge));
     add_field(fields, "regime", finding.test.regime());
     add_field(fields, "meets", finding.meets == "none" ? "no contract" : finding.meets);
   }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace kerncheck {
 namespace {
@@ -16,6 +16,19 @@ std::string commonest(const std::map<std::string, int64_t>& counts) {
   return join(reasons, "", [](const auto& reason) {
     return fmt::format("\n{:>3}  {}", reason.second, reason.first);
   });
+}
+
+std::string describe_skipped(const std::map<std::string, std::set<std::string>>& skipped) {
+  size_t count = 0;
+  std::string examples;
+  for (size_t shown = 0; const auto& [spelling, dtypes] : skipped) {
+    count += dtypes.size();
+    if (shown++ < kReasonsShown)
+      examples += fmt::format("\n     {} {}", spelling, join(dtypes, "; "));
+  }
+  return fmt::format(
+      "{} pairs of a spelling and its dtypes, for which the framework has no kernel{}{}", count,
+      skipped.size() > kReasonsShown ? "; report.json lists all" : "", examples);
 }
 
 double percent(int64_t part, int64_t whole) {
@@ -36,6 +49,8 @@ std::vector<std::pair<std::string, std::string>> summarise(const GraphCoverage& 
                        fmt::format("{} refused by the framework, {:.1f}% of graphs{}", refused,
                                    percent(refused, graphs.graphs), commonest(graphs.refused)));
   }
+  if (!graphs.skipped_spellings.empty())
+    lines.emplace_back("skipped", describe_skipped(graphs.skipped_spellings));
   if (const int64_t open = graphs.inconclusive_cases(); open > 0) {
     lines.emplace_back("unsure", fmt::format("{} inconclusive, {:.1f}% of cases{}", open,
                                              percent(open, cases), commonest(graphs.inconclusive)));

@@ -1,9 +1,12 @@
+// Writes index.html: for each target its findings, tables, pictures and source listings.
+
 #include <algorithm>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "reports/documents.hpp"
 #include "reports/escape.hpp"
 #include "reports/matrix.hpp"
+#include "reports/models/model_page.hpp"
 #include "reports/pictures.hpp"
 #include "reports/style.hpp"
 
@@ -30,6 +33,7 @@ std::string outcome_style(const std::string& outcome) {
   for (const char* style : {"exact", "standard", "fast", "storage", "skipped", "kept", "tags"}) {
     if (outcome == style) return style;
   }
+  if (outcome == "kept so far") return "unrun";
   return outcome.empty() || outcome == "unspecified" || outcome == "not tried" ? "skipped"
                                                                                : "broken";
 }
@@ -47,7 +51,8 @@ std::string html_table(const char* title, const Table& table) {
   return text + "</tr></table></div>\n";
 }
 
-std::string every_name(const Suite& suite) {
+// The whole conformance matrix, with a column for each regime.
+std::string html_matrix(const Suite& suite) {
   if (suite.empty()) return "";
   const auto rows = rows_of(suite);
   std::set<std::string> regimes;
@@ -71,7 +76,7 @@ std::string every_name(const Suite& suite) {
         text += "<td></td>";
         continue;
       }
-      const Cell& cell = *cells.at(regime);
+      const SuiteCell& cell = *cells.at(regime);
       const std::string outcome = outcome_of(cell);
       text += fmt::format(R"(<td class="{}" title="{}">{}</td>)",
                           cell.finding.empty() ? outcome_style(outcome) : "broken",
@@ -84,7 +89,7 @@ std::string every_name(const Suite& suite) {
   return text + "</tr></table></div></details>\n";
 }
 
-// With `around`, only the lines near that one.
+// A file's quoted lines, coloured by whether they ran. `around` keeps only those near that line.
 std::string listing(const TargetResult& target, const std::string& file,
                     std::optional<int> around = {}) {
   if (!target.source_text.contains(file)) return "";
@@ -131,8 +136,8 @@ std::string html_finding(const TargetResult& target, const Finding& finding) {
   for (const Site* site : {&defect.site, &defect.other})
     text += listing(target, site->file, site->line);
   text += draw_error_map(defect) + draw_graph(finding);
-  if (!finding.filing.rerun.empty())
-    text += fmt::format("<pre class=\"replay\">{}</pre>", xml_text(finding.filing.rerun));
+  if (!finding.in_report.rerun.empty())
+    text += fmt::format("<pre class=\"replay\">{}</pre>", xml_text(finding.in_report.rerun));
   return text + "</article>\n";
 }
 
@@ -140,12 +145,14 @@ std::string html_target(const TargetResult& target, size_t number) {
   std::string text = fmt::format(R"(<section id="t{}"><h2>{} {}</h2><p>{}</p>)", number,
                                  badge(status_of(target.verdict())), xml_text(target.name),
                                  xml_text(headline(target)));
+  if (target.model) text += draw_model(target.model->views[0]);
   for (const Finding& finding : target.findings) text += html_finding(target, finding);
   Fields fields = fields_of(target);
-  std::ranges::copy(setting_of(target), std::back_inserter(fields));
+  std::ranges::copy(environment_of(target), std::back_inserter(fields));
   text += html_fields(fields) +
-          html_table("The strictest contract met", overview(target.coverage.suite)) +
-          every_name(target.coverage.suite) + html_table("Tags", tag_table(target));
+          html_table("The strictest contract met", worst_outcomes(target.coverage.suite)) +
+          html_matrix(target.coverage.suite) + html_table("Tags", tag_table(target));
+  if (target.model) text += html_layers(*target.model);
   for (const auto& [name, stats] : target.coverage.outputs) text += draw_histogram(name, stats);
   return text + html_sources(target) + "</section>\n";
 }

@@ -5,10 +5,11 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "core/codec.hpp"
-#include "core/files.hpp"
-#include "core/shallow_json.hpp"
+#include "core/results/codec.hpp"
+#include "core/util/files.hpp"
+#include "core/util/shallow_json.hpp"
 #include "reports/json_report.hpp"
+#include "reports/models/model_json.hpp"
 
 namespace kerncheck {
 namespace {
@@ -105,11 +106,14 @@ GraphCoverage read_graphs(const Saved& json) {
                        json.value("pair_names", std::set<std::string>{}),
                        whole(json.at("known_spellings")),
                        static_cast<size_t>(whole(json.at("pairs")))};
+  for (const auto& [spelling, dtypes] : under(json, "skipped_spellings").items())
+    dtypes.get_to(graphs.skipped_spellings[spelling]);
   for (const auto& [op, row] : under(json, "tags").items()) {
     for (const auto& [tag, cell] : row.items()) {
       if (std::ranges::count(graphs.tags, tag) == 0) graphs.tags.push_back(tag);
       graphs.table[op][tag] = {whole(cell.at("kept")), whole(cell.at("unspecified")),
-                               cell.at("lost_at"), cell.at("untrue_at")};
+                               cell.at("lost_at"), cell.at("untrue_at"),
+                               cell.value("untried", std::set<int64_t>{})};
     }
   }
   return graphs;
@@ -121,9 +125,23 @@ Coverage read_coverage(const Saved& json) {
                     .outputs = read_outputs(json.at("outputs")),
                     .reference = read_outputs(under(json, "reference")),
                     .specialisations = whole_or_zero(json, "specialisations"),
-                    .cleared = under(json, "saved_cases")};
+                    .cleared = under(json, "saved_cases"),
+                    .replayed = under(json, "replayed_cases")};
   for (const auto& [name, reach] : json.at("dims_tried").items())
     coverage.dims[name] = {whole(reach.at(0), 0x1p63), whole(reach.at(1), 0x1p63)};
+  if (const auto giant = json.find("giant"); giant != json.end()) {
+    coverage.giant = {whole(giant->at("cases")),  whole(giant->at("blocks")),
+                      whole(giant->at("judged")), giant->at("largest"),
+                      giant->at("largest_bytes"), giant->at("left_out")};
+  }
+  for (const auto& [name, size] : under(json, "largest_together").items())
+    coverage.largest[name] = size;
+  for (const auto& [name, classes] : under(json, "power").items()) {
+    for (const Saved& seen : classes) {
+      coverage.power[name].add(static_cast<int>(whole(seen.at("size_class"), 64)),
+                               {seen.at("error"), seen.at("sizes"), seen.at("statistical")});
+    }
+  }
   for (const auto& [name, ulp] : under(json, "parity").items())
     coverage.parity[name] = read_ulp(ulp);
   for (const Saved& seen : under(json, "deviations"))
@@ -148,8 +166,8 @@ void read_sources(const Saved& sources, TargetResult& target) {
   }
 }
 
-std::set<Part> read_parts(const Saved& runs) {
-  std::set<Part> parts;
+std::set<ShardRun> read_parts(const Saved& runs) {
+  std::set<ShardRun> parts;
   for (const Saved& run : runs) {
     const Shard shard{whole(run.at("shard")), whole(run.at("shards"), Shard::kMaxCount)};
     if (shard.index < 0 || shard.index >= shard.count || !run.at("seed").is_number_unsigned())
@@ -183,6 +201,7 @@ TargetResult read_target(const Saved& json, const std::filesystem::path& folder)
                       .is_unfinished = !json.value("finished", true),
                       .is_merged = json.value("merged", false)};
   if (json.contains("graphs")) target.graphs = read_graphs(json);
+  if (json.contains("model")) target.model = model_from_json(json.at("model"));
   target.is_replay = target.engine.empty()
                          ? target.device.name == "cpu" || target.device.name == "gpu"
                          : target.engine == "graphs" && !target.graphs;
@@ -192,8 +211,8 @@ TargetResult read_target(const Saved& json, const std::filesystem::path& folder)
   for (const Saved& entry : json.at("findings")) {
     const std::string file = std::filesystem::path(entry.at("file").get<std::string>()).filename();
     Finding& finding = target.findings.emplace_back(load_finding(folder / "findings" / file));
-    finding.filing = {file, entry.value("replay", ""), entry.value("anchors", Texts{})};
-    if (entry.contains("reason")) finding.filing.known = entry.at("reason");
+    finding.in_report = {file, entry.value("replay", ""), entry.value("anchors", Texts{})};
+    if (entry.contains("reason")) finding.in_report.known = entry.at("reason");
   }
   for (const bool is_fixed : {true, false}) {
     for (const Saved& entry : under(json, is_fixed ? "fixed" : "unseen"))

@@ -2,10 +2,19 @@
 
 #include <nlohmann/json.hpp>
 
+#include "reports/models/model_json.hpp"
+
 namespace kerncheck {
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+Json source_of(const Site& site) {
+  Json json = {{"file", site.file}, {"line", site.line}};
+  for (const SourceLine& call : site.callers)
+    json["callers"].push_back(source_of({call.file, call.line}));
+  return json;
+}
 
 Json to_json(const Finding& finding) {
   const Defect& defect = finding.defect;
@@ -19,12 +28,15 @@ Json to_json(const Finding& finding) {
                {"hint", defect.hint},
                {"also_seen_as", finding.also_seen_as},
                {"regime", finding.test.regime()},
-               {"status", finding.filing.known ? "known" : "new"},
+               {"status", finding.in_report.known ? "known" : "new"},
                {"flaky", finding.intermittent},
-               {"replay", finding.filing.rerun},
-               {"anchors", finding.filing.anchors}};
-  if (finding.filing.known) json["reason"] = *finding.filing.known;
+               {"replay", finding.in_report.rerun},
+               {"anchors", finding.in_report.anchors}};
+  if (finding.in_report.known) json["reason"] = *finding.in_report.known;
   if (!finding.meets.empty()) json["meets"] = finding.meets;
+  if (defect.judge != Judge::none) json["judge"] = name_of(defect.judge);
+  if (!defect.exact.empty()) json["exact"] = defect.exact;
+  if (!finding.first_error.empty()) json["first_error"] = finding.first_error;
   for (const auto& [name, slice] : finding.test.tensors) {
     json["starts"][name] = slice.layout.start;
     json["strides"][name] = slice.layout.strides;
@@ -41,10 +53,17 @@ Json to_json(const Finding& finding) {
       if (!step.is_leaf()) json["ops"].push_back(step.op);
     }
   }
-  if (!defect.site.file.empty())
-    json["source"] = {{"file", defect.site.file}, {"line", defect.site.line}};
-  if (!defect.other.file.empty())
-    json["other_source"] = {{"file", defect.other.file}, {"line", defect.other.line}};
+  if (!finding.model_arguments.empty()) json["path"] = finding.path;
+  if (!defect.site.file.empty()) json["source"] = source_of(defect.site);
+  if (!defect.other.file.empty()) json["other_source"] = source_of(defect.other);
+  if (const std::optional<HostContext>& host = finding.defect.host) {
+    json["host"] = {{"launch", host->launch},
+                    {"configuration", host->configuration},
+                    {"called_from", host->called_from},
+                    {"other_called_from", host->other_called_from},
+                    {"allocated_at", host->allocated_at},
+                    {"freed_at", host->freed_at}};
+  }
   if (finding.test.schedule != 0) json["schedule"] = finding.test.schedule;
 
   return json;
@@ -97,23 +116,22 @@ Json to_json(const GraphCoverage& graphs) {
                {"ops", graphs.ops},
                {"spellings", graphs.spellings},
                {"known_spellings", graphs.known_spellings},
+               {"skipped_spellings", graphs.skipped_spellings},
                {"pairs", graphs.pair_count()},
                {"pair_names", graphs.pairs}};
   for (const auto& [op, row] : graphs.table) {
     for (const std::string& tag : graphs.tags) {
       const TagCell cell = row.contains(tag) ? row.at(tag) : TagCell{};
-      json["tags"][op][tag] = {{"verdict", cell.verdict()},
-                               {"kept", cell.kept},
-                               {"unspecified", cell.unspecified},
-                               {"lost_at", cell.lost},
-                               {"untrue_at", cell.untrue}};
+      json["tags"][op][tag] = {{"verdict", cell.verdict()},       {"kept", cell.kept},
+                               {"unspecified", cell.unspecified}, {"lost_at", cell.lost},
+                               {"untrue_at", cell.untrue},        {"untried", cell.untried}};
     }
   }
   return json;
 }
 
 // An ordered object finds a key by searching, which is too slow for thousands.
-Json to_json(const std::map<std::string, Cell>& suite) {
+Json to_json(const std::map<std::string, SuiteCell>& suite) {
   Json::object_t cells;
   for (const auto& [name, cell] : suite) {
     Json json = {{"cases", cell.cases}};
@@ -147,6 +165,7 @@ void add_bookkeeping(Json& json, const TargetResult& target) {
                {"dims_allowed", target.tops},
                {"only", target.only},
                {"saved_cases", target.coverage.cleared},
+               {"replayed_cases", target.coverage.replayed},
                {"runs", Json::array()},
                {"fixed", Json::array()},
                {"unseen", Json::array()}});
@@ -180,13 +199,32 @@ Json to_json(const TargetResult& target) {
   for (const auto& [profile, seen] : target.coverage.deviations)
     json["deviations"].push_back(
         {{"profile", profile}, {"cases", seen.cases}, {"example", seen.example}});
+  if (const GiantCoverage& giant = target.coverage.giant;
+      giant.cases > 0 || !giant.left_out.empty()) {
+    json["giant"] = {{"cases", giant.cases},
+                     {"blocks", giant.blocks},
+                     {"judged", giant.judged},
+                     {"largest", giant.largest},
+                     {"largest_bytes", giant.largest_bytes},
+                     {"left_out", giant.left_out}};
+  }
   add_bookkeeping(json, target);
   if (!target.reference_arrays.empty()) json["reference_arrays"] = target.reference_arrays;
   if (target.graphs) json.update(to_json(*target.graphs));
+  if (target.model) json["model"] = model_to_json(*target.model);
   for (const Finding& finding : target.findings) json["findings"].push_back(to_json(finding));
   for (const auto& [name, reach] : target.coverage.dims)
     json["dims_tried"][name] = {reach.low, reach.high};
   for (const auto& [name, stats] : target.coverage.outputs) json["outputs"][name] = to_json(stats);
+  if (!target.coverage.largest.empty()) json["largest_together"] = target.coverage.largest;
+  for (const auto& [name, power] : target.coverage.power) {
+    for (const auto& [size_class, seen] : power.by_size) {
+      json["power"][name].push_back({{"size_class", size_class},
+                                     {"sizes", seen.sizes},
+                                     {"error", seen.error},
+                                     {"statistical", seen.is_statistical}});
+    }
+  }
   for (const auto& [name, stats] : target.coverage.reference)
     json["reference"][name] = to_json(stats);
   for (const auto& [name, ulp] : target.coverage.parity) json["parity"][name] = to_json(ulp);

@@ -1,6 +1,8 @@
+// Writes junit.xml, which CI systems show as a list of tests.
+
 #include <algorithm>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "reports/documents.hpp"
 #include "reports/escape.hpp"
 #include "reports/matrix.hpp"
@@ -9,6 +11,7 @@
 namespace kerncheck {
 namespace {
 
+// One <testcase> element.
 struct JunitTest {
   std::string name;
   std::string outcome;  // "failure", "error", "skipped", or nothing for a pass.
@@ -16,7 +19,7 @@ struct JunitTest {
 };
 
 JunitTest row_test(const TargetResult& target, const std::string& name,
-                   const std::map<std::string, const Cell*>& cells) {
+                   const std::map<std::string, const SuiteCell*>& cells) {
   JunitTest test{name, "skipped", cells.begin()->second->skipped};
   for (const auto& [regime, cell] : cells) {
     test.details += fmt::format("{}: {} {}\n", regime, outcome_of(*cell), cell->skipped);
@@ -27,7 +30,7 @@ JunitTest row_test(const TargetResult& target, const std::string& name,
     if (signature.empty() || test.outcome == "failure") continue;
     const bool is_known = target.new_findings() == 0 ||
                           std::ranges::any_of(target.findings, [&](const Finding& finding) {
-                            return finding.filing.known && finding.shows_as(signature);
+                            return finding.in_report.known && finding.shows_as(signature);
                           });
     test.outcome = is_known ? "skipped" : "failure";
     test.message = signature;
@@ -39,7 +42,7 @@ std::vector<JunitTest> tests_of(const TargetResult& target) {
   std::vector<JunitTest> tests;
   tests.reserve(target.findings.size() + 1);
   for (const Finding& finding : target.findings) {
-    tests.push_back({finding.defect.signature(), finding.filing.known ? "skipped" : "failure",
+    tests.push_back({finding.defect.signature(), finding.in_report.known ? "skipped" : "failure",
                      headline(finding), format_finding(finding)});
   }
   if (const Verdict verdict = target.verdict(); verdict != Verdict::fail || target.is_unfinished) {
@@ -71,7 +74,7 @@ std::string format_junit(const RunResult& run) {
     const std::string name = xml_text(target.name);
     suites += fmt::format(" <testsuite name=\"{}\" {}>\n  <properties>\n", name,
                           junit_counts(tests, target.seconds));
-    for (const auto& [label, text] : setting_of(target))
+    for (const auto& [label, text] : environment_of(target))
       suites += fmt::format("   <property name=\"{}\" value=\"{}\"/>\n", label, xml_text(text));
     suites += "  </properties>\n";
     for (const JunitTest& test : tests) {

@@ -1,9 +1,12 @@
+// Writes summary.md, for a comment on a pull request or the summary page of a CI job.
+
 #include <algorithm>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "reports/documents.hpp"
 #include "reports/escape.hpp"
 #include "reports/matrix.hpp"
+#include "reports/models/model_fields.hpp"
 
 namespace kerncheck {
 namespace {
@@ -36,10 +39,10 @@ std::string markdown_list(const Fields& fields) {
 
 std::string markdown_finding(const Finding& finding) {
   std::string text =
-      fmt::format("### {} in {}\n\n**{}**\n\n{}", finding.filing.known ? "Known" : "New",
+      fmt::format("### {} in {}\n\n**{}**\n\n{}", finding.in_report.known ? "Known" : "New",
                   markdown_text(finding.target_name), shortened(headline(finding)),
                   markdown_list(fields_of(finding)));
-  const std::string command = clean_text(finding.filing.rerun);
+  const std::string command = clean_text(finding.in_report.rerun);
   const std::string fence(3 + std::ranges::count(command, '`'), '`');
   return command.empty() ? text : fmt::format("{0}{1}sh\n{2}\n{1}\n\n", text, fence, command);
 }
@@ -61,22 +64,24 @@ std::string format_markdown(const RunResult& run) {
   for (const bool known : {false, true}) {
     for (const TargetResult* target : targets) {
       for (const Finding& finding : target->findings) {
-        if (finding.filing.known.has_value() == known)
+        if (finding.in_report.known.has_value() == known)
           sections.push_back(markdown_finding(finding));
       }
     }
   }
   for (const TargetResult* target : targets) {
     Fields fields = fields_of(*target);
-    std::ranges::copy(setting_of(*target), std::back_inserter(fields));
+    std::ranges::copy(environment_of(*target), std::back_inserter(fields));
     std::string name = target->name;
     std::ranges::replace(name, '\n', ' ');
     const bool is_open = target->verdict() == Verdict::inconclusive || !target->absent.empty();
     sections.push_back(fmt::format("<details{}><summary>{}</summary>\n\n{}{}{}</details>\n\n",
                                    is_open ? " open" : "", xml_text(name), markdown_list(fields),
-                                   markdown_table(overview(target->coverage.suite)),
+                                   markdown_table(worst_outcomes(target->coverage.suite)),
                                    markdown_table(tag_table(*target))));
   }
+  for (const TargetResult* target : targets)
+    sections.push_back(markdown_table(layer_table(*target)));
   std::string text;
   for (const std::string& section : sections) {
     if (text.size() + section.size() > kMaxSummaryBytes)

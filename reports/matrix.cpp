@@ -4,14 +4,14 @@
 #include <array>
 #include <sstream>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 
 namespace kerncheck {
 namespace {
 
 constexpr size_t kSkipReasonsShown = 6;
 
-// Anything else is the kind of a finding, and worse than these.
+// Higher is worse. An outcome that is not listed is the kind of a finding, and is worst of all.
 size_t severity(const std::string& outcome) {
   constexpr std::array<std::string_view, 8> kRising{"",         "skipped", "tags",    "exact",
                                                     "standard", "fast",    "storage", "none"};
@@ -27,14 +27,14 @@ std::array<std::string, 4> axes_of(const std::string& name) {
 
 }  // namespace
 
-std::string outcome_of(const Cell& cell) {
+std::string outcome_of(const SuiteCell& cell) {
   if (!cell.finding.empty() && cell.meets == "none")
     return cell.finding.substr(0, cell.finding.find(':'));
   return cell.skipped.empty() ? cell.meets : "skipped";
 }
 
-std::map<std::string, std::map<std::string, const Cell*>> rows_of(const Suite& suite) {
-  std::map<std::string, std::map<std::string, const Cell*>> rows;
+std::map<std::string, std::map<std::string, const SuiteCell*>> rows_of(const Suite& suite) {
+  std::map<std::string, std::map<std::string, const SuiteCell*>> rows;
   for (const auto& [name, cell] : suite) {
     const size_t last = name.rfind('/');
     rows[name.substr(0, last)][name.substr(last + 1)] = &cell;
@@ -42,7 +42,7 @@ std::map<std::string, std::map<std::string, const Cell*>> rows_of(const Suite& s
   return rows;
 }
 
-Table overview(const Suite& suite) {
+Table worst_outcomes(const Suite& suite) {
   if (suite.empty()) return {};
   const auto first = axes_of(suite.begin()->first), last = axes_of(suite.rbegin()->first);
   const size_t axis = first[0] == last[0] && first[1] == last[1] ? 2 : 0;
@@ -63,7 +63,7 @@ Table overview(const Suite& suite) {
   return table;
 }
 
-void add_suite(Fields& fields, const Suite& suite) {
+void add_suite_counts(Fields& fields, const Suite& suite) {
   if (suite.empty()) return;
   std::map<std::pair<size_t, std::string>, int64_t> outcomes;
   std::map<std::string, int64_t> reasons;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "reports/escape.hpp"
 
 namespace kerncheck {
@@ -33,7 +33,7 @@ std::string size_in_ulp(double size) {
   return size <= 4096 ? fmt::format("{:.0f}", size) : fmt::format("2^{:.0f}", std::log2(size));
 }
 
-// The first and the last of `size` things that fall into one of `parts`.
+// When `size` indices are spread over `parts` cells: the indices in one cell, as "8" or "8 to 11".
 std::string span_of(int64_t part, int64_t parts, int64_t size) {
   const auto first = [&](int64_t number) {
     return static_cast<int64_t>((static_cast<__int128_t>(number) * size + parts - 1) / parts);

@@ -1,5 +1,7 @@
 #pragma once
 
+// The style sheet that the HTML report embeds, with a light and a dark theme.
+
 namespace kerncheck {
 
 inline constexpr const char* kPageStyle = R"css(
@@ -44,6 +46,13 @@ svg { max-width: 100%; font-size: 11px; } svg text { fill: var(--ink); } .graph 
 .right, .node { fill: var(--panel); stroke: var(--rule); }
 .edge { fill: none; stroke: var(--faint); }
 .marked { stroke: var(--red); stroke-width: 2; } .node.marked { fill: var(--bad); }
+.model svg { max-width: none; display: block; } .model .faint { fill: var(--faint); }
+.model .red { fill: var(--red); font-weight: 600; } .model .band { fill: var(--bad); opacity: .55; }
+.float { fill: #f0a23b; } .bits8 { fill: #3f83d8; } .bits4 { fill: #8b5cd6; } .bits16 { fill: #2aa9a0; }
+.unsigned8 { fill: #7dbdf0; } .minifloat { fill: #4caf50; } .lost { stroke: var(--red); stroke-width: 3; }
+.predicted { stroke: var(--faint); stroke-width: 2; } .partial { fill: var(--page); stroke: var(--blue); }
+.layers td { text-align: left; } .layers tr:nth-child(even) { background: var(--panel); }
+.layers tr.broken { background: var(--bad); }
 )css";
 
 }  // namespace kerncheck

@@ -1,10 +1,14 @@
+// The part of reports/fields.hpp that puts a target's result into words: its verdict, coverage and
+// accuracy.
+
 #include <algorithm>
 #include <cctype>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "reports/fields.hpp"
 #include "reports/graph_summary.hpp"
 #include "reports/matrix.hpp"
+#include "reports/models/model_fields.hpp"
 
 namespace kerncheck {
 namespace {
@@ -30,7 +34,8 @@ std::string describe_output(const std::string& name, const OutputStats& stats) {
   return text + fmt::format("; {:.0f}% unconstrained", share(stats.unconstrained));
 }
 
-// The audit's three questions, on the plain inputs where distances in ULP compare best.
+// For `verify`: how far the candidate is from the reference, and how far each is from the exact
+// result. Only the `normal` regime is shown, where distances in ULP compare best.
 void add_audit(Fields& fields, const Coverage& coverage) {
   for (const auto& [name, parity] : coverage.parity) {
     if (!coverage.outputs.contains(name) || !coverage.reference.contains(name)) continue;
@@ -67,12 +72,27 @@ std::string describe_lines(const SourceLines& lines) {
                      count > 0 ? "; not " : "", join(unrun), count > unrun.size() ? ", ..." : "");
 }
 
+std::string describe_power(const std::string& name, const Power& power) {
+  const auto describe = [](const Sensitivity& seen) {
+    return fmt::format("{}{}{}{}", format_share(seen.error), seen.sizes.empty() ? "" : " at ",
+                       seen.sizes, seen.is_statistical ? " (by simulated rounding)" : "");
+  };
+  const Sensitivity *best = power.best(), *largest = power.largest();
+  if (!best) return "";
+  return fmt::format("{}: would have caught a relative error of {}{}", name, describe(*best),
+                     largest == best ? "" : ", and of " + describe(*largest));
+}
+
 void add_outputs(Fields& fields, const TargetResult& result) {
-  const bool is_whole_story = result.engine == "sweep" || result.device.name == "none";
-  if (result.verdict() == Verdict::fail && !is_whole_story) return;
+  // A failed search has seen too little for its accuracy to matter, unlike `sweep` and `judge`.
+  const bool is_exhaustive = result.engine == "sweep" || !result.device.runs_code();
+  if (result.verdict() == Verdict::fail && !is_exhaustive) return;
   for (const auto& [name, stats] : result.coverage.outputs) {
     add_field(fields, "output", describe_output(name, stats));
-    if (is_whole_story) add_field(fields, "worst", stats.ulp().worst);
+    if (const auto power = result.coverage.power.find(name);
+        power != result.coverage.power.end() && result.verdict() == Verdict::pass)
+      add_field(fields, "power", describe_power(name, power->second));
+    if (is_exhaustive) add_field(fields, "worst", stats.ulp().worst);
   }
 }
 
@@ -91,14 +111,22 @@ std::string status_of(Verdict verdict) {
 std::string headline(const TargetResult& result) {
   const int64_t fresh = result.new_findings();
   const int64_t known = std::ssize(result.findings) - fresh;
-  const int64_t fixed = std::ranges::count(result.absent, true, &Absent::is_fixed);
+  const int64_t fixed = std::ranges::count(result.absent, true, &UnseenBaselineEntry::is_fixed);
   std::string text;
   if (known > 0 || fixed > 0) {
     text = fmt::format("{} new, {} known and {} fixed from ", fresh, known, fixed);
   } else if (fresh > 0) {
     text = counted(fresh, "finding") + " from ";
   }
-  text += fmt::format("{} in {:.1f} s", counted(result.coverage.cases, "case"), result.seconds);
+  const int64_t cases = result.coverage.cases;
+  if (result.engine == "run" && cases == 0)
+    return text + (result.findings.empty() || result.findings[0].test.tensors.empty()
+                       ? "the host's calls"
+                       : "kerncheck.check");
+  const std::string ran = result.engine == "run"
+                              ? fmt::format("{} launch{}", cases, cases == 1 ? "" : "es")
+                              : counted(cases, result.model ? "layer" : "case");
+  text += fmt::format("{} in {:.1f} s", ran, result.seconds);
   if (const int64_t count = result.coverage.specialisations; count > 0)
     text += ", " + counted(count, "specialisation");
   return result.contract.empty() ? text : text + ", contract " + result.contract;
@@ -116,15 +144,25 @@ Fields fields_of(const TargetResult& result) {
   if (result.graphs) {
     for (auto& [name, line] : summarise(*result.graphs, coverage.cases))
       add_field(fields, name, line);
+  } else if (result.model) {
+    add_model_fields(fields, *result.model);
   } else if (result.verdict() == Verdict::pass) {
     add_field(fields, "tried", join(coverage.dims, ", ", [](const auto& entry) {
                 const auto [low, high] = entry.second;
                 return low == high ? fmt::format("{}={}", entry.first, low)
                                    : fmt::format("{}={}..{}", entry.first, low, high);
               }));
+    if (const GiantCoverage& giant = coverage.giant; giant.cases > 0) {
+      add_field(
+          fields, "giant",
+          fmt::format(
+              "{} sampled, up to {} at {}: {} blocks ran, and {} of their results were judged",
+              giant.cases, format_bytes(giant.largest_bytes), describe(giant.largest), giant.blocks,
+              giant.judged));
+    }
     if (!result.is_replay) add_field(fields, "lines", describe_lines(coverage.lines));
   }
-  add_suite(fields, coverage.suite);
+  add_suite_counts(fields, coverage.suite);
   add_outputs(fields, result);
   if (result.engine == "sweep" && result.max_ulp())
     add_field(fields, "max_ulp", fmt::format("{:.3f}", *result.max_ulp()));
@@ -147,7 +185,7 @@ Fields fields_of(const TargetResult& result) {
   return fields;
 }
 
-Fields setting_of(const TargetResult& result) {
+Fields environment_of(const TargetResult& result) {
   Fields fields;
   const DeviceInfo& device = result.device;
   if (!device.description.empty())
@@ -158,7 +196,7 @@ Fields setting_of(const TargetResult& result) {
               return entry.first + ' ' + entry.second;
             }));
   std::set<uint64_t> seeds;
-  for (const Part& part : result.parts) seeds.insert(part.seed);
+  for (const ShardRun& part : result.parts) seeds.insert(part.seed);
   add_field(fields, "seed", join(seeds));
   return fields;
 }

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cctype>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "reports/matrix.hpp"
+#include "reports/models/model_fields.hpp"
 
 namespace kerncheck {
 namespace {
@@ -36,7 +37,7 @@ std::string format_fields(const Fields& fields) {
 
 std::string format_finding(const Finding& finding) {
   Fields fields = fields_of(finding);
-  add_field(fields, "rerun", finding.filing.rerun);
+  add_field(fields, "rerun", finding.in_report.rerun);
   return fmt::format("{}  {}  {}\n{}", status_of(finding), finding.target_name, headline(finding),
                      format_fields(fields));
 }
@@ -69,11 +70,27 @@ std::string format_progress(const TargetResult& result) {
                      counted(std::ssize(result.findings), "finding"));
 }
 
+std::string format_verdicts(const std::vector<TargetResult>& results) {
+  constexpr size_t kMaxWhy = 100;
+  Table table{.head = {"target", "verdict", "cases", "why"}};
+  for (const TargetResult& result : results) {
+    const std::vector<std::string> reasons = result.reasons();
+    const std::string why = !result.findings.empty() ? headline(result.findings[0])
+                            : reasons.empty()        ? ""
+                                                     : reasons[0];
+    table.rows.push_back({result.name, name_of(result.verdict()),
+                          std::to_string(result.coverage.cases),
+                          why.substr(0, std::min(why.find('\n'), kMaxWhy))});
+  }
+  return printable(format_table(table));
+}
+
 std::string format_result(const TargetResult& result) {
   return printable(fmt::format(
-      "{}{}  {}  {}\n{}{}{}", join(result.findings, "", format_finding),
-      status_of(result.verdict()), result.name, headline(result), format_fields(fields_of(result)),
-      format_table(overview(result.coverage.suite)), format_table(tag_table(result))));
+      "{}{}{}  {}  {}\n{}{}{}", format_table(layer_table(result)),
+      join(result.findings, "", format_finding), status_of(result.verdict()), result.name,
+      headline(result), format_fields(fields_of(result)),
+      format_table(worst_outcomes(result.coverage.suite)), format_table(tag_table(result))));
 }
 
 }  // namespace kerncheck

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <sstream>
 
-#include "core/codec.hpp"
-#include "core/files.hpp"
-#include "core/text.hpp"
+#include "core/graphs/culprit.hpp"
+#include "core/results/codec.hpp"
+#include "core/util/files.hpp"
+#include "core/util/text.hpp"
 #include "reports/escape.hpp"
-#include "targets/toml_value.hpp"
+#include "targets/file/toml_value.hpp"
 
 namespace kerncheck {
 
@@ -15,10 +16,14 @@ static constexpr uintmax_t kMaxBaselineMib = 4;
 
 bool Baseline::Entry::matches(const Finding& finding, const std::string& contract_used) const {
   if (finding.target_name != target) return false;
-  // To break a strict contract is no excuse for breaking a looser one.
+  // A wrong value that is accepted under one contract says nothing about another, which may be
+  // looser.
   if (finding.defect.kind == kinds::kWrongValue && !contract.empty() && contract != contract_used)
     return false;
-  const std::vector<std::string>& found = finding.filing.anchors;
+  if (!finding.test.program.steps.empty() &&
+      is_same_graph_bug(signature, finding.defect.signature()))
+    return true;
+  const std::vector<std::string>& found = finding.in_report.anchors;
   if (anchors.empty() || found.empty()) return finding.shows_as(signature);
   return std::ranges::count(anchors, found[0]) > 0 || std::ranges::count(found, anchors[0]) > 0;
 }
@@ -28,17 +33,16 @@ bool Baseline::Entry::is_seen_in(const TargetResult& result) const {
       result.findings, [&](const Finding& finding) { return matches(finding, result.contract); });
 }
 
-// Its own case passed; or it has none that can run, and a whole search found nothing new. A search
-// of graphs tries too few of them for that to tell.
+// Only the entry's own saved case can show that it is fixed. A search that passes may just have
+// missed it.
 bool Baseline::Entry::is_fixed_in(const TargetResult& result) const {
-  if (is_flaky || has_lost_its_case || is_seen_in(result) ||
+  if (is_flaky || saved_case.empty() || has_lost_its_case || is_seen_in(result) ||
       (!device.empty() && device != result.device.name) ||
       (!contract.empty() && contract != result.contract))
     return false;
-  const auto& cleared = result.coverage.cleared;
-  if (!saved_case.empty() && cleared.contains(signature)) return cleared.at(signature);
-  return result.verdict() == Verdict::pass && !result.is_replay && !result.engine.empty() &&
-         !result.graphs && result.only.empty() && result.missing_shards().empty();
+  if (saved_case_key.empty()) saved_case_key = case_key(load_finding(saved_case));
+  const auto replayed = result.coverage.replayed.find(saved_case_key);
+  return replayed != result.coverage.replayed.end() && replayed->second;
 }
 
 Baseline::Baseline(std::filesystem::path file, bool may_be_missing) : file_(std::move(file)) {
@@ -66,7 +70,12 @@ std::vector<Baseline::Entry> Baseline::parse(const std::string& text) const {
                 optional("device"), optional("contract")};
     for (size_t i = 0; item.find("anchors") && i < item.at("anchors").list().size(); ++i)
       entry.anchors.push_back(item.at("anchors").list()[i].text());
-    if (item.find("case")) entry.saved_case = file_.parent_path() / item.at("case").text();
+    if (item.find("case")) {
+      entry.saved_case = follow_links(file_).parent_path() / item.at("case").text();
+      if (const auto beside_link = file_.parent_path() / item.at("case").text();
+          !exists(entry.saved_case) && exists(beside_link))
+        entry.saved_case = beside_link;
+    }
     entry.has_lost_its_case = item.find("case") && !is_regular_file(entry.saved_case);
     entry.is_flaky = item.find("flaky") && item.at("flaky").flag();
     entry.line = item.line;
@@ -93,7 +102,7 @@ void Baseline::apply(TargetResult& result) const {
   for (Finding& finding : result.findings) {
     const auto entry = std::ranges::find_if(
         entries_, [&](const Entry& one) { return one.matches(finding, result.contract); });
-    finding.filing.known = entry == entries_.end() ? std::nullopt : std::optional(entry->reason);
+    finding.in_report.known = entry == entries_.end() ? std::nullopt : std::optional(entry->reason);
   }
   result.absent.clear();
   for (const Entry& entry : entries_) {
@@ -105,15 +114,16 @@ void Baseline::apply(TargetResult& result) const {
 }
 
 std::filesystem::path Baseline::cases_folder() const {
-  return std::filesystem::path(file_).replace_extension(".cases");
+  return follow_links(file_).replace_extension(".cases");
 }
 
-// The comments after an entry's last key are taken to be about the next one.
+// The file's text without the given entries. Comments after an entry's last key are kept, since
+// they are taken to be about the next entry.
 std::string Baseline::text_without(const std::vector<const Entry*>& fixed) const {
   std::vector<std::string> lines;
   std::istringstream text(text_);
   for (std::string line; std::getline(text, line);) lines.push_back(line + '\n');
-  const auto is_remark = [](const std::string& line) {
+  const auto is_blank_or_comment = [](const std::string& line) {
     const size_t first = line.find_first_not_of(" \t\r\n");
     return first == std::string::npos || line[first] == '#';
   };
@@ -123,7 +133,7 @@ std::string Baseline::text_without(const std::vector<const Entry*>& fixed) const
       throw InputError("{}:{}: only entries that start with [[known]] can be updated",
                        file_.string(), entry->line);
     int end = entry == &entries_.back() ? static_cast<int>(lines.size()) : entry[1].line - 1;
-    while (end > first && is_remark(lines[end - 1])) --end;
+    while (end > first && is_blank_or_comment(lines[end - 1])) --end;
     const bool follows_gap =
         first > 0 && lines[first - 1].find_first_not_of("\r\n") == std::string::npos;
     std::fill(lines.begin() + first - (follows_gap ? 1 : 0), lines.begin() + end, "");
@@ -132,19 +142,14 @@ std::string Baseline::text_without(const std::vector<const Entry*>& fixed) const
 }
 
 std::string Baseline::entry_for(const TargetResult& target, const Finding& finding,
-                                const std::string& reason) const {
+                                const std::string& reason, const std::string& case_file) const {
   const auto quoted = [](const std::string& text) { return in_quotes(clean_text(text)); };
-  const std::string stem = std::filesystem::path(finding.file_name()).stem();
-  std::string name = stem + ".json";
-  for (int copy = 2; exists(cases_folder() / name); ++copy)
-    name = fmt::format("{}-{}.json", stem, copy);
-  save_finding(finding, cases_folder() / name);
   return fmt::format(
       "\n[[known]]\ntarget = {}\nsignature = {}\nreason = {}\nanchors = [{}]\ndevice = "
       "{}\ncontract = {}\ncase = {}\n{}",
       quoted(target.name), quoted(finding.defect.signature()), quoted(reason),
-      join(finding.filing.anchors, ", ", quoted), quoted(target.device.name),
-      quoted(target.contract), quoted(cases_folder().filename() / name),
+      join(finding.in_report.anchors, ", ", quoted), quoted(target.device.name),
+      quoted(target.contract), quoted(cases_folder().filename() / case_file),
       finding.intermittent ? "flaky = true\n" : "");
 }
 
@@ -159,14 +164,22 @@ std::string Baseline::update(const RunResult& run, const std::string& reason) {
     if (any(&Entry::is_fixed_in) && !any(&Entry::is_seen_in)) fixed.push_back(&entry);
   }
   std::string added;
+  std::map<std::string, const Finding*> new_cases;
   for (const TargetResult& target : run.targets) {
     for (const Finding& finding : target.findings) {
-      if (!finding.filing.known) added += entry_for(target, finding, reason);
+      if (finding.in_report.known) continue;
+      const std::string stem = std::filesystem::path(finding.file_name()).stem();
+      std::string name = stem + ".json";
+      for (int copy = 2; new_cases.contains(name) || exists(cases_folder() / name); ++copy)
+        name = fmt::format("{}-{}.json", stem, copy);
+      new_cases[name] = &finding;
+      added += entry_for(target, finding, reason, name);
     }
   }
   const std::string text = text_without(fixed) + added;
   static_cast<void>(in_context("the baseline was left as it is, since it would not be valid",
                                [&] { return parse(text); }));
+  for (const auto& [name, finding] : new_cases) save_finding(*finding, cases_folder() / name);
   write_file(file_, text);
   for (const Entry* entry : fixed) {
     if (entry->saved_case.parent_path() == cases_folder()) remove(entry->saved_case);

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <tuple>
 
-#include "fuzz/triage.hpp"
+#include "fuzz/search/dedup.hpp"
 
 namespace kerncheck {
 namespace {
 
-// The finding that says most comes first, and of those the smallest.
+// Of two findings with one cause, the first in this order is kept. An access out of bounds says
+// more than its symptoms, a steady finding more than a flaky one, and a small case more than a
+// large.
 auto precedence(const Finding& finding) {
   double size = 0;
   for (const auto& [name, slice] : finding.test.tensors)
@@ -18,19 +20,18 @@ auto precedence(const Finding& finding) {
                     finding.test.dims, finding.defect.summary, finding.found_at);
 }
 
-std::vector<Finding> distinct(std::vector<Finding> findings) {
+std::vector<Finding> deduplicate(std::vector<Finding> findings) {
   std::ranges::stable_sort(findings, {}, precedence);
   std::vector<Finding> kept;
   for (Finding& finding : findings) {
     const auto same = std::ranges::find_if(kept, [&](const Finding& known) {
       return known.shows_as(finding.defect.signature()) ||
-             finding.shows_as(known.defect.signature()) ||
-             (finding.test.program.steps.empty() && same_cause(known, finding));
+             finding.shows_as(known.defect.signature()) || same_cause(known, finding);
     });
     if (same == kept.end()) {
       kept.push_back(std::move(finding));
     } else {
-      if (!finding.filing.known) same->filing.known.reset();
+      if (!finding.in_report.known) same->in_report.known.reset();
       absorb(*same, std::move(finding));
     }
   }
@@ -55,22 +56,25 @@ void add_coverage(TargetResult& into, const TargetResult& other) {
   }
 }
 
-// One run's word that an entry is fixed stands, unless another found it.
-void settle_absent(TargetResult& result) {
-  std::vector<Absent>& absent = result.absent;
-  std::erase_if(absent, [&](const Absent& entry) {
+// A baseline entry is fixed if one run showed that it is, and no run found the bug.
+void merge_unseen_entries(TargetResult& result) {
+  std::vector<UnseenBaselineEntry>& absent = result.absent;
+  std::erase_if(absent, [&](const UnseenBaselineEntry& entry) {
     return std::ranges::any_of(result.findings, [&](const Finding& finding) {
       return finding.shows_as(entry.signature) ||
-             (!entry.is_fixed && finding.filing.known == entry.reason);
+             (!entry.is_fixed && finding.in_report.known == entry.reason);
     });
   });
-  std::ranges::sort(
-      absent, {}, [](const Absent& entry) { return std::pair(entry.signature, !entry.is_fixed); });
-  absent.erase(std::ranges::unique(absent, {}, &Absent::signature).begin(), absent.end());
+  std::ranges::sort(absent, {}, [](const UnseenBaselineEntry& entry) {
+    return std::pair(entry.signature, !entry.is_fixed);
+  });
+  absent.erase(std::ranges::unique(absent, {}, &UnseenBaselineEntry::signature).begin(),
+               absent.end());
 }
 
-// A target that could not be opened has only a name.
-bool belongs_with(const TargetResult& group, const TargetResult& other) {
+// Whether two results can be merged. A target that could not be opened has only a name, and joins
+// any result of that name.
+bool can_merge(const TargetResult& group, const TargetResult& other) {
   const auto key = [](const TargetResult& result) {
     return std::tie(result.device.name, result.contract, result.engine, result.fingerprint,
                     result.only, result.is_replay);
@@ -78,14 +82,15 @@ bool belongs_with(const TargetResult& group, const TargetResult& other) {
   return group.name == other.name && (other.device.name.empty() || key(group) == key(other));
 }
 
-// Each target's findings have names of their own, unless two targets share a name.
-void keep_files_apart(RunResult& run) {
+// A finding's file is named after its target and signature, so two results of one target that were
+// not merged can claim the same file.
+void make_file_names_unique(RunResult& run) {
   std::set<std::string> taken;
   for (TargetResult& target : run.targets) {
     for (Finding& finding : target.findings) {
       const std::string stem = std::filesystem::path(finding.file_name()).stem();
       for (int copy = 2; !taken.insert(finding.file_name()).second; ++copy)
-        finding.filing.file = stem + '-' + std::to_string(copy) + ".json";
+        finding.in_report.file = stem + '-' + std::to_string(copy) + ".json";
     }
   }
 }
@@ -95,7 +100,7 @@ void keep_files_apart(RunResult& run) {
 void combine(TargetResult& into, TargetResult other) {
   add_coverage(into, other);
   std::ranges::move(other.findings, std::back_inserter(into.findings));
-  into.findings = distinct(std::move(into.findings));
+  into.findings = deduplicate(std::move(into.findings));
 }
 
 RunResult merge(std::vector<RunResult> runs) {
@@ -108,16 +113,17 @@ RunResult merge(std::vector<RunResult> runs) {
       all.push_back(std::move(target));
     }
   }
-  // Of two reports of the same run, the fuller comes first.
+  // Of two reports of the same run, the fuller comes first. The key holds all that keeps two
+  // results apart, so that the order of `runs` cannot show in the merge.
   std::ranges::sort(all, {}, [](const TargetResult& one) {
     return std::tuple(one.name, one.device.name.empty(), one.is_unfinished, -std::ssize(one.parts),
                       -one.coverage.cases, one.parts, one.device.name, one.contract, one.engine,
-                      one.fingerprint);
+                      one.fingerprint, one.only, one.is_replay, one.device.description);
   });
   RunResult merged{seeds.size() == 1 ? *seeds.begin() : std::nullopt};
   for (TargetResult& target : all) {
     const auto group = std::ranges::find_if(
-        merged.targets, [&](const TargetResult& one) { return belongs_with(one, target); });
+        merged.targets, [&](const TargetResult& one) { return can_merge(one, target); });
     if (group == merged.targets.end()) {
       merged.targets.push_back(std::move(target));
       continue;
@@ -129,24 +135,29 @@ RunResult merge(std::vector<RunResult> runs) {
     std::ranges::move(target.absent, std::back_inserter(group->absent));
   }
   for (TargetResult& target : merged.targets) {
-    target.findings = distinct(std::move(target.findings));
-    settle_absent(target);
+    target.findings = deduplicate(std::move(target.findings));
+    merge_unseen_entries(target);
     target.is_merged = true;
   }
-  keep_files_apart(merged);
+  make_file_names_unique(merged);
   return merged;
 }
 
-std::vector<std::filesystem::path> find_reports(const std::filesystem::path& folder,
-                                                const std::filesystem::path& out) {
-  const bool has_own = exists(folder / "report.json");
-  if (has_own && !(exists(out) && equivalent(folder, out))) return {folder};
+std::vector<std::filesystem::path> find_reports(const std::filesystem::path& folder) {
   std::vector<std::filesystem::path> found;
-  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    if (entry.is_directory() && !entry.is_symlink() && !(exists(out) && equivalent(entry, out)))
-      std::ranges::move(find_reports(entry, out), std::back_inserter(found));
+  std::set<std::filesystem::path> seen;
+  for (std::vector open{folder}; !open.empty();) {
+    const std::filesystem::path next = std::move(open.back());
+    open.pop_back();
+    if (!seen.insert(canonical(next)).second) continue;
+    const bool has_report = exists(next / "report.json");
+    if (has_report) found.push_back(next);
+    for (const auto& entry : std::filesystem::directory_iterator(next)) {
+      if (entry.is_directory() && !(has_report && entry.path().filename() == "shards"))
+        open.push_back(entry);
+    }
   }
-  if (found.empty() && has_own) return {folder};
+  std::ranges::sort(found);
   return found;
 }
 

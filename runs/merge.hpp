@@ -1,22 +1,24 @@
 #pragma once
 
+// Merges the results of several runs or shards into one, for `kerncheck report`, `--jobs` and
+// `--resume`. Coverage adds up, and findings with one cause become one finding.
+
 #include <filesystem>
 #include <vector>
 
-#include "core/result.hpp"
+#include "core/results/result.hpp"
 
 namespace kerncheck {
 
-/// Adds a result of the same target. Findings with one cause become one.
+/// Adds the coverage and findings of `other`, an earlier result of the same target, to `into`.
 void combine(TargetResult& into, TargetResult other);
 
-/// One result for each target that ran the same code in the same way, whatever the order of `runs`.
-/// A run that is given twice counts once.
+/// Merges the results that share a target's name, code, device, contract and engine; other results
+/// stay apart. The order of `runs` does not matter, and a run that is given twice counts once.
 RunResult merge(std::vector<RunResult> runs);
 
-/// The folder if it has a report, and otherwise those below it that have. The report in `out` may
-/// be an earlier merge, and so counts only if there is none below it.
-std::vector<std::filesystem::path> find_reports(const std::filesystem::path& folder,
-                                                const std::filesystem::path& out);
+/// `folder` and each folder below it, through links too, that has a report.json. The shards of a
+/// job are left out, since the job's own report holds them.
+std::vector<std::filesystem::path> find_reports(const std::filesystem::path& folder);
 
 }  // namespace kerncheck

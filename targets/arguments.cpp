@@ -4,9 +4,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/error.hpp"
-#include "core/formula.hpp"
-#include "core/text.hpp"
+#include "core/spec/formula.hpp"
+#include "core/util/error.hpp"
+#include "core/util/text.hpp"
 
 namespace kerncheck {
 namespace {
@@ -36,9 +36,9 @@ std::string spelling(const ParameterType& type) {
   return dtype ? std::string(dtype->name) : "struct";
 }
 
-bool is_null(const Syntax& value) {
+bool is_null(const SyntaxNode& value) {
   return value.integer == 0 ||
-         (value.kind == Syntax::Kind::name &&
+         (value.kind == SyntaxNode::Kind::name &&
           (value.text == "null" || value.text == "nullptr" || value.text == "NULL"));
 }
 
@@ -47,14 +47,14 @@ bool is_scattered(const Domain& domain, const std::string& name) {
   const auto output = graph->outputs.find(name);
   if (output == graph->outputs.end()) return false;
   return std::ranges::any_of(graph->behind(output->second), [&](size_t node) {
-    return graph->nodes[node].op && graph->nodes[node].op->name == "scatter";
+    return graph->nodes[node].op && graph->nodes[node].op->overwrites;
   });
 }
 
 }  // namespace
 
 Arguments::Arguments(const Domain& domain, const std::string& function,
-                     const std::vector<Setting>& args, const std::string& where,
+                     const std::vector<FormulaSetting>& args, const std::string& where,
                      const std::vector<ParameterType>& types, const std::vector<size_t>& offsets) {
   if (args.size() != types.size()) {
     throw InputError("{}: args has {} argument(s), but the kernel {} takes {}: ({})", where,
@@ -63,7 +63,7 @@ Arguments::Arguments(const Domain& domain, const std::string& function,
   if (offsets.size() != types.size())
     throw Unsupported("the PTX does not keep each of the kernel's parameters");
   for (size_t i = 0; i < types.size(); ++i) {
-    const Setting& arg = args[i];
+    const FormulaSetting& arg = args[i];
     add(domain, arg.value, fmt::format("{}: argument {} ({})", arg.where, i + 1, arg.text),
         types[i], offsets[i]);
   }
@@ -71,7 +71,7 @@ Arguments::Arguments(const Domain& domain, const std::string& function,
     const auto passes = [&](const Scalar& scalar) {
       return scalar.is_tensor && scalar.formula.text == spec.name;
     };
-    if (std::ranges::count(buffers_, spec.name, &ptx::Buffer::name) == 0 &&
+    if (!spec.is_source && std::ranges::count(buffers_, spec.name, &ptx::Buffer::name) == 0 &&
         std::ranges::none_of(scalars_, passes)) {
       throw InputError("{}: the tensor {} is not in args, so the kernel cannot see it", where,
                        spec.name);
@@ -79,24 +79,19 @@ Arguments::Arguments(const Domain& domain, const std::string& function,
   }
 }
 
-void Arguments::add(const Domain& domain, const Syntax& value, const std::string& label,
+void Arguments::add(const Domain& domain, const SyntaxNode& value, const std::string& label,
                     const ParameterType& type, size_t offset) {
-  if (value.kind == Syntax::Kind::list) {
-    size_t end = 0;
-    for (size_t i = 0; i < type.fields.size(); ++i) {
-      const ParameterType& field = type.fields[i];
-      end = (end + field.align - 1) / field.align * field.align;
-      add(domain, value.children[i], fmt::format("{}, field {}", label, i + 1), field,
-          offset + end);
-      end += field.size;
-    }
-    if ((end + type.align - 1) / type.align * type.align != type.size) {
+  if (value.kind == SyntaxNode::Kind::list) {
+    if (type.kind != ParameterType::Kind::other || type.fields.size() != value.children.size())
       throw InputError("{}: a list needs a .cu source and a struct with the usual layout", label);
+    for (size_t i = 0; i < type.fields.size(); ++i) {
+      add(domain, value.children[i], fmt::format("{}, field {}", label, i + 1), type.fields[i],
+          offset + type.fields[i].offset);
     }
     return;
   }
   const auto tensor = std::ranges::find(domain.tensors, value.text, &TensorSpec::name);
-  if (value.kind == Syntax::Kind::name && tensor != domain.tensors.end()) {
+  if (value.kind == SyntaxNode::Kind::name && tensor != domain.tensors.end()) {
     add_tensor(*tensor, label, type, offset, is_scattered(domain, tensor->name));
   } else if (type.kind == ParameterType::Kind::pointer ||
              (type.kind == ParameterType::Kind::raw && is_null(value))) {
@@ -123,16 +118,18 @@ void Arguments::add_tensor(const TensorSpec& spec, const std::string& label,
     throw InputError("{}: {} is a tensor, but the kernel takes {} there", label, spec.name,
                      spelling(type));
   }
-  // Through a pointer to integers, bytes or vectors, a kernel may well mean something else.
-  const bool strict = by_value ? type.kind != ParameterType::Kind::raw ||
-                                     type.size != static_cast<size_t>(own.bytes())
-                               : taken && taken->format;
+  // Through a pointer to integers, bytes or vectors, a kernel may well mean something else. By
+  // value, a float that C++ lacks comes in a struct of its own, such as __nv_fp8_e4m3.
+  const bool is_wrapped = type.kind == ParameterType::Kind::other && own.format && own.bits <= 16;
+  const bool takes_bits = (type.kind == ParameterType::Kind::raw || is_wrapped) &&
+                          type.size == static_cast<size_t>(own.bytes());
+  const bool strict = by_value ? !takes_bits && !type.converts : taken && taken->format;
   if (strict && taken != &own) {
     throw InputError("{}: {} is declared {}, but the kernel takes {}", label, spec.name, own.name,
                      spelling(type));
   }
   if (by_value) {
-    scalars_.push_back({{Syntax::Kind::name, spec.name}, label, type, offset, true});
+    scalars_.push_back({{SyntaxNode::Kind::name, spec.name}, label, type, offset, true});
     return;
   }
   const auto index = static_cast<size_t>(
@@ -161,10 +158,14 @@ std::optional<std::string> Arguments::refuse(const Case& test) const {
 
 void Arguments::fill(const Case& test, ptx::Launch& launch) const {
   for (const Scalar& scalar : scalars_) {
-    const FloatFormat* format = dtype_of(scalar.type.kind, scalar.type.size)->format;
+    const DTypeInfo* type = dtype_of(scalar.type.kind, scalar.type.size);
+    const FloatFormat* format = type ? type->format : nullptr;
     uint64_t bits = 0;
     if (scalar.is_tensor) {
-      bits = test.tensors.at(scalar.formula.text).tensor.bits(0);
+      const Tensor& tensor = test.tensors.at(scalar.formula.text).tensor;
+      bits = tensor.bits(0);
+      if (scalar.type.converts)
+        bits = format ? format->encode(tensor.value(0)) : static_cast<uint64_t>(tensor.integer(0));
     } else {
       bits = format ? format->encode(evaluate_real(scalar.formula, test))
                     : static_cast<uint64_t>(evaluate_integer(scalar.formula, test));

@@ -2,7 +2,9 @@
 
 #include <set>
 
-#include "core/error.hpp"
+#include "core/util/error.hpp"
+#include "targets/kinds.hpp"
+#include "targets/wrapped_target.hpp"
 
 namespace kerncheck {
 namespace {
@@ -14,27 +16,35 @@ int64_t byte_of(int64_t position, int64_t length) {
 
 int shift_of(int64_t position, int64_t length) { return position % length % 2 == 0 ? 0 : 4; }
 
-class PackedTarget : public Target {
+class PackedTarget : public WrappedTarget {
  public:
   PackedTarget(TargetFile file, std::set<std::string> names, std::unique_ptr<Target> inner)
-      : Target(std::move(file)), names_(std::move(names)), inner_(std::move(inner)) {}
+      : WrappedTarget(std::move(file), std::move(inner)), names_(std::move(names)) {}
 
-  [[nodiscard]] DeviceInfo device() const override { return inner_->device(); }
   [[nodiscard]] std::optional<std::string> refuse(const Case& test) const override {
     return inner_->refuse(packed(test));
   }
-  [[nodiscard]] std::vector<std::string> doubts() const override { return inner_->doubts(); }
   [[nodiscard]] std::string specialisation(const Case& test) const override {
     return inner_->specialisation(packed(test));
   }
-  void guide(Feedback& feedback) override { inner_->guide(feedback); }
-  void add_lines(SourceLines& lines) const override { inner_->add_lines(lines); }
-  [[nodiscard]] bool is_simulated() const override { return inner_->is_simulated(); }
-  void restart() override { inner_->restart(); }
 
   Outcome run(const Case& test, int patience) override {
     latest_ = packed(test);
-    Outcome outcome = inner_->run(latest_, patience);
+    return with_unpacked_outputs(inner_->run(latest_, patience), test);
+  }
+
+  std::optional<Outcome> relaunch(const Case& test, int patience) override {
+    std::optional<Outcome> outcome = inner_->relaunch(latest_, patience);
+    return outcome ? with_unpacked_outputs(std::move(*outcome), test) : outcome;
+  }
+
+  [[nodiscard]] Site writer_of(const std::string& output, int64_t position) const override {
+    return inner_->writer_of(
+        output, names_.contains(output) ? byte_of(position, lengths_.at(output)) : position);
+  }
+
+ private:
+  Outcome with_unpacked_outputs(Outcome outcome, const Case& test) {
     for (auto& [name, tensor] : outcome.outputs) {
       if (!names_.contains(name)) continue;
       const Tensor& declared = test.tensors.at(name).tensor;
@@ -44,15 +54,9 @@ class PackedTarget : public Target {
     return outcome;
   }
 
-  [[nodiscard]] Site writer_of(const std::string& output, int64_t position) const override {
-    return inner_->writer_of(
-        output, names_.contains(output) ? byte_of(position, lengths_.at(output)) : position);
-  }
-
- private:
   [[nodiscard]] Case packed(Case test) const {
     for (const std::string& name : names_) {
-      Slice& slice = test.tensors.at(name);
+      TensorSlice& slice = test.tensors.at(name);
       const Tensor& nibbles = slice.tensor;
       if (nibbles.shape.empty()) throw InputError("{} is a scalar, and cannot be packed", name);
       const int64_t length = nibbles.shape.back();
@@ -70,7 +74,7 @@ class PackedTarget : public Target {
   }
 
   std::set<std::string> names_;
-  std::unique_ptr<Target> inner_;
+
   Case latest_;
   std::map<std::string, int64_t> lengths_;
 };
@@ -89,7 +93,8 @@ Tensor unpacked(const Tensor& bytes, DType dtype, const Shape& shape) {
 std::unique_ptr<Target> open_packed(
     TargetFile file, const std::function<std::unique_ptr<Target>(TargetFile)>& open) {
   // NumPy and JAX have dtypes that keep one such element to a byte.
-  const bool by_default = !file.python || file.python->arrays == "torch";
+  const PythonSection* function = file.code->python_function();
+  const bool by_default = !function || function->arrays == "torch";
   TargetFile seen = file;
   std::set<std::string> names;
   for (TensorSpec& spec : seen.domain.tensors) {

@@ -1,5 +1,8 @@
 #pragma once
 
+// A wrapper around any target whose code takes 4-bit tensors packed two to a byte. Cases and the
+// oracle always hold one element to a byte.
+
 #include <functional>
 
 #include "targets/target.hpp"

@@ -22,6 +22,8 @@ jobs:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$PWD"
       - run: scripts/nightly ${{ github.run_number }} ${{ matrix.part }}
+      - if: always() && hashFiles('build/nightly/summary.txt') != ''
+        run: sed 's/^/    /' build/nightly/summary.txt >>"$GITHUB_STEP_SUMMARY"
       - if: failure()
         uses: actions/upload-artifact@v4
         with:

@@ -41,10 +41,15 @@ def main() -> int:
     parser.add_argument("--frameworks", nargs="+", default=["torch", "jax"])
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--scale", type=float, default=1, help="the share of the ops to survey")
     options = parser.parse_args()
+    # With fewer cases a kernel might seem to keep a stricter contract, so ops are dropped whole.
+    ops = options.ops[:: max(round(1 / options.scale), 1)]
+    if len(ops) < len(options.ops):
+        print(f"left out: the survey of {len(options.ops) - len(ops)} of {len(options.ops)} ops")
     surprises = 0
     for framework in options.frameworks:
-        for name in filter(lambda name: getattr(OPS[name], framework), options.ops):
+        for name in filter(lambda name: getattr(OPS[name], framework), ops):
             results = [
                 strictest(framework, name, dtype, device=options.device, seed=options.seed)
                 for dtype in DTYPES

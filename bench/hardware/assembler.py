@@ -18,7 +18,7 @@ def _errors(dialect: Dialect, forms: Sequence[Form]) -> set[int]:
     """The positions of the forms that it refuses. Negative ones stand for the module's header."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "forms.ptx").write_text(dialect.module([*forms, _INVALID]))
-        command = ["ptxas", f"-arch={dialect.architecture}", "forms.ptx"]
+        command = ["ptxas", f"-arch={dialect.target}", "forms.ptx"]
         said = subprocess.run(command, cwd=folder, capture_output=True, text=True).stderr
     lines = re.findall(r"line (\d+); (?:error|fatal)", said)
     errors = {int(line) - FIRST_KERNEL_LINE for line in lines}

@@ -88,7 +88,7 @@ class Driver:
         if operands.size:
             self._call("cuMemcpyHtoD_v2", ins, operands.tobytes(), c_size_t(operands.nbytes))
         parameters = (c_void_p * 3)(*map(ctypes.addressof, self._buffers))
-        shape = (form.cases // WARP, 1, 1, WARP, 1, 1)
+        shape = (form.cases // form.threads, 1, 1, form.threads, 1, 1)
         self._call("cuLaunchKernel", function, *shape, 0, None, parameters, None)
         self._call("cuCtxSynchronize")
         answers = np.empty((form.cases, len(form.outputs)), np.uint64)

@@ -9,6 +9,7 @@ from functools import cached_property
 from bench.hardware.formats import width
 
 WARP = 32
+WARPGROUP = 4 * WARP
 SCRATCH_BYTES = 2048
 _OPERAND = re.compile(r"([<>])([a-z]\w*)")
 _TYPE = re.compile(r"\.(pred|[bsuf]\d+(?:x2)?|bf16(?:x2)?|tf32|e\dm\d(?:x2)?)\b")
@@ -18,9 +19,9 @@ _TYPE = re.compile(r"\.(pred|[bsuf]\d+(?:x2)?|bf16(?:x2)?|tf32|e\dm\d(?:x2)?)\b"
 class Form:
     """`text` is PTX in which `<kind` is the next input and `>kind` the next output.
 
-    They are the registers %a0, %a1, ... and %d0, %d1, ... A block is one warp. It may also use
-    %lane, %row (the address of the thread's inputs, 8 bytes each) and %scratch (the address of the
-    block's own global memory).
+    They are the registers %a0, %a1, ... and %d0, %d1, ... A block is one warp, or for `wgmma` four.
+    It may also use %lane, %row (the address of the thread's inputs, 8 bytes each) and %scratch (the
+    address of the block's own global memory).
     """
 
     name: str
@@ -36,8 +37,19 @@ class Form:
         return tuple(kind for way, kind in _OPERAND.findall(self.text) if way == ">")
 
     @property
+    def body(self) -> str:
+        """The text with its registers filled in."""
+        registers = {"<": map("%a{}".format, itertools.count())}
+        registers[">"] = map("%d{}".format, itertools.count())
+        return _OPERAND.sub(lambda found: next(registers[found[1]]), self.text)
+
+    @property
     def opcode(self) -> str:
         return self.name.partition(".")[0]
+
+    @property
+    def threads(self) -> int:
+        return WARPGROUP if self.opcode == "wgmma" else WARP
 
     @property
     def modifiers(self) -> list[str]:
@@ -84,16 +96,15 @@ def _kernel(form: Form, name: str) -> str:
     if "%scratch" in form.text:
         before.append(".reg .b64 %scratch; ld.param.u64 %scratch, [scratch];")
         before.append(f"mad.wide.u32 %scratch, %block, {SCRATCH_BYTES}, %scratch;")
-    registers = {"<": map("%a{}".format, itertools.count())}
-    registers[">"] = map("%d{}".format, itertools.count())
-    text = _OPERAND.sub(lambda found: next(registers[found[1]]), form.text)
+    cluster = ".explicitcluster .reqnctapercluster 2 " if "%cluster_ctarank" in form.text else ""
     return (
-        f".visible .entry {name}(.param .u64 ins, .param .u64 outs, .param .u64 scratch) {{"
-        ".reg .b32 %lane, %block, %word; .reg .b64 %row, %out;"
-        f"mov.u32 %lane, %tid.x; mov.u32 %block, %ctaid.x; mad.lo.u32 %word, %block, {WARP}, %lane;"
+        f".visible .entry {name}(.param .u64 ins, .param .u64 outs, .param .u64 scratch)"
+        f" {cluster}{{.reg .b32 %lane, %block, %word; .reg .b64 %row, %out;"
+        "mov.u32 %lane, %tid.x; mov.u32 %block, %ctaid.x;"
+        f"mad.lo.u32 %word, %block, {form.threads}, %lane;"
         f"ld.param.u64 %row, [ins]; mad.wide.u32 %row, %word, {8 * len(form.inputs)}, %row;"
         f"ld.param.u64 %out, [outs]; mad.wide.u32 %out, %word, {8 * len(form.outputs)}, %out;"
-        f"{''.join(before)} {text} {''.join(after)} ret; }}"
+        f"{''.join(before)} {form.body} {''.join(after)} ret; }}"
     )
 
 
@@ -102,7 +113,12 @@ class Dialect:
     architecture: str
     version: str
 
+    @property
+    def target(self) -> str:
+        """An H100 has some instructions only under a name of its own."""
+        return "sm_90a" if self.architecture == "sm_90" else self.architecture
+
     def module(self, forms: Sequence[Form]) -> str:
         """Kernels k0, k1, ... on lines 4, 5, ..., so that an error's line names its form."""
-        lines = [f".version {self.version}", f".target {self.architecture}", ".address_size 64"]
+        lines = [f".version {self.version}", f".target {self.target}", ".address_size 64"]
         return "\n".join([*lines, *(_kernel(form, f"k{i}") for i, form in enumerate(forms)), ""])

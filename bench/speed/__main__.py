@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from ..releases.release import Release
 from . import own, peers
 from .own import HERE, ROOT
 
@@ -15,6 +16,20 @@ CORES = sorted(os.sched_getaffinity(0))
 SIDE, ROW = 128, 1024
 MATMUL = ROOT / "kernels/matmul.toml", SIDE, SIDE, SIDE
 SMALL_KERNELS = ("axpy", "softmax", "layernorm", "matmul", "swiglu", "cumsum", "transpose")
+RELEASE = "994bdf8"
+# Each at the largest sizes that its target file allows.
+RELEASED_KERNELS = {
+    "ggml/ggml_soft_max": (4, 2100),
+    "ggml/ggml_rms_norm": (4, 512),
+    "ggml/ggml_mmvf": (8, 1024),
+    "ggml/ggml_rope_neox": (4, 3, 64),
+    "ggml/ggml_gelu": (4096,),
+    "triton/liger_swiglu": (4, 1040),
+    "triton/liger_cross_entropy": (3, 300),
+    "triton/fla_attention": (1, 170, 1, 2),
+    "triton/fla_matmul": (2, 80, 80, 200),
+    "triton/gems_layer_norm": (3, 600),
+}
 SEEDS = range(1, 6)
 PATIENCE = 10  # Seconds, for one seeded fault.
 
@@ -48,7 +63,7 @@ def compare(work: str, ours: float, peer: str, theirs: float, aim: float) -> Non
         peer,
         *times,
         mark(f"{theirs / ours:.{1 if aim > 2 else 2}f}", theirs / ours >= aim),
-        aim,
+        aim or "",
     )
 
 
@@ -58,10 +73,10 @@ def ratios() -> None:
     compare("Executing an add of 2^18", ours, "Oclgrind", peers.oclgrind_add(1 << 18), 100)
     ours = own.benchmark("execute", *MATMUL).seconds
     compare("Executing a 128³ matmul", ours, "Oclgrind", peers.oclgrind_matmul(SIDE), 100)
-    for name, dims in (("add", [256 * ROW]), ("softmax", [256, ROW])):
+    for name, dims, faster in (("add", [256 * ROW], 100), ("softmax", [256, ROW], 80)):
         ours = own.benchmark("execute", HERE / f"triton_{name}.toml", *dims).seconds
         theirs = peers.triton_interpreter(name, 256, ROW)
-        compare(f"Executing Triton's {name} of 2^18", ours, "Its interpreter", theirs, 20)
+        compare(f"Executing Triton's {name} of 2^18", ours, "Its interpreter", theirs, faster)
     square, rows = (SIDE, SIDE), (ROW, ROW)
     for name, loop, aim, case, shapes in (
         ("matmul", "matmul", 150, MATMUL, [square, square, (SIDE,)]),
@@ -86,6 +101,70 @@ def ratios() -> None:
         runs = [[own.seconds_per_case(target, "--jobs", n) for n in (1, 2)] for _ in range(3)]
     one, two = map(min, zip(*runs, strict=True))
     compare("A case of a CUDA softmax, in two jobs", two, "One job", one, 1.8)
+
+
+def _released_bench() -> Path:
+    with _on_cores(len(CORES)):
+        return Release(RELEASE, ROOT / "build/releases").build("kerncheck_bench")
+
+
+def _executing(released: Path, *case: object) -> tuple[own.Cost, own.Cost]:
+    return own.benchmark("execute", *case), own.benchmark("execute", *case, program=released)
+
+
+def executor() -> None:
+    released, large = _released_bench(), 1 << 24
+    table("Work", "Peer", "kerncheck, ms", "Peer, ms", "Times as fast", "Aim")
+    add, matmul = (HERE / "large_add.toml", large), (HERE / "matmul.toml", 400)
+    ours, theirs = _executing(released, *add)
+    # The inputs are the case's own, and were there before.
+    bytes_each = ours.bytes / large + 8
+    for peer, seconds, aim in (
+        (RELEASE, theirs.seconds, 4),
+        ("A host loop", own.benchmark("host_add").seconds, 1 / 15),
+        ("PoCL", peers.pocl("add", (large,), (256,), [large] * 3, [large]), 0),
+    ):
+        compare("An add of 2^24", ours.seconds, peer, seconds, round(aim, 3))
+    ours, theirs = _executing(released, *matmul)
+    for peer, seconds, aim in (
+        (RELEASE, theirs.seconds, 4),
+        ("A host loop", own.benchmark("host_matmul").seconds, 1 / 8),
+        ("PoCL", peers.pocl("matmul", (400, 400), (16, 16), [400**2] * 3 + [400], [400] * 3), 0),
+    ):
+        compare("A tiled 400³ matmul", ours.seconds, peer, seconds, aim)
+    ours, theirs = _executing(released, HERE / "mma_matmul.toml", 256)
+    compare("A 256³ matmul on tensor cores", ours.seconds, RELEASE, theirs.seconds, 4)
+    for work, case in (("The add", add), ("The tiled matmul", matmul)):
+        one = own.benchmark("execute", *case).seconds
+        with _on_cores(2):
+            two = own.benchmark("execute", *case).seconds
+        compare(f"{work}, on two cores", two, "One core", one, 1.7)
+    print(f"\nThe add takes {mark(f'{bytes_each:.1f}', bytes_each <= 24)} bytes an element.")
+
+    table("Released kernel", "kerncheck, µs", f"{RELEASE}, µs", "Times as fast")
+    factors = []
+    for name, dims in RELEASED_KERNELS.items():
+        ours, theirs = _executing(released, ROOT / f"kernels/{name}.toml", *dims)
+        factors.append(theirs.seconds / ours.seconds)
+        times = (f"{1e6 * cost.seconds:,.0f}" for cost in (ours, theirs))
+        row(f"`{Path(name).name}`", *times, f"{factors[-1]:.1f}")
+    mean = statistics.geometric_mean(factors)
+    row("Geometric mean", "", "", mark(f"{mean:.1f}", mean >= 3))
+
+
+def release() -> None:
+    released = _released_bench()
+    table("Work", "Peer", "kerncheck, ms", "Peer, ms", "Times as fast", "Aim")
+    for work, aim, case in (
+        ("axpy of 2^16", 5, (ROOT / "kernels/axpy.toml", 1 << 16)),
+        ("swiglu of 2^16", 5, (ROOT / "kernels/swiglu.toml", 16, 4 * ROW)),
+        ("a 128³ matmul", 0.5, MATMUL),
+        ("exp of 2^20", 0.5, (HERE / "exp.toml", ROW * ROW)),
+        ("softmax of 2^20", 0.5, (HERE / "softmax.toml", ROW, ROW)),
+        ("layernorm of 2^20", 0.5, (HERE / "layernorm.toml", ROW, ROW)),
+    ):
+        ours, theirs = (own.benchmark("judge", *case, program=p) for p in (own.BENCH, released))
+        compare(f"Judging {work}", ours.seconds, RELEASE, theirs.seconds, aim)
 
 
 def overheads() -> None:
@@ -131,7 +210,9 @@ def guidance() -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (ratios, overheads, scaling, guidance)}
+    parts = {
+        part.__name__: part for part in (ratios, executor, release, overheads, scaling, guidance)
+    }
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     names = parser.parse_args().parts or list(parts)

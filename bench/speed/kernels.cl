@@ -1,4 +1,4 @@
-// For Oclgrind: `add` of kernels.cu, and kernels/matmul.cu.
+// For Oclgrind and PoCL: `add` of kernels.cu, and kernels/matmul.cu.
 
 kernel void add(global float* c, global const float* a, global const float* b, int n) {
   const int i = get_global_id(0);

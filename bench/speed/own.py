@@ -14,6 +14,7 @@ from . import numpy_kernels
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 PROGRAMS = ROOT / "build/release/bin"
+BENCH = PROGRAMS / "kerncheck_bench"
 
 
 class Cost(NamedTuple):
@@ -21,15 +22,16 @@ class Cost(NamedTuple):
     bytes: float
 
 
-def _bench(*words: object) -> Any:
-    command = [PROGRAMS / "kerncheck_bench", *words, "--benchmark_format=json"]
+def _bench(*words: object, program: Path = BENCH) -> Any:
+    command = [program, *words, "--benchmark_format=json"]
     return json.loads(subprocess.check_output(list(map(str, command)), stderr=subprocess.DEVNULL))
 
 
-def benchmark(name: str, *words: object) -> Cost:
+def benchmark(name: str, *words: object, program: Path = BENCH) -> Cost:
     """The best of three runs of one Google Benchmark."""
     flags = f"filter=^{name}$", "repetitions=3", "min_time=0.3"
-    runs = _bench(*words, *(f"--benchmark_{flag}" for flag in flags))["benchmarks"][:3]
+    output = _bench(*words, *(f"--benchmark_{flag}" for flag in flags), program=program)
+    runs = output["benchmarks"][:3]
     return Cost(min(run["real_time"] for run in runs) / 1e6, runs[0].get("bytes", 0))
 
 

@@ -14,6 +14,8 @@ import numpy as np
 from . import numpy_kernels
 from .own import HERE
 
+Size = tuple[int, ...]
+
 
 def _best(work: Callable[[], object], count: int = 3) -> float:
     work()
@@ -48,6 +50,19 @@ def oclgrind_matmul(n: int) -> float:
         _oclgrind("matmul", f"{m} {m} 1", "16 16 1", [m * m] * 3 + [m], [m] * 3) for m in (n, 16)
     )
     return whole - start
+
+
+def pocl(name: str, grid: Size, block: Size, sizes: list[int], numbers: list[int]) -> float:
+    """A kernel of kernels.cl, compiled for one core by PoCL, which checks nothing."""
+    os.environ |= {"POCL_MAX_PTHREAD_COUNT": "1", "OCL_ICD_VENDORS": "/etc/OpenCL/vendors"}
+    import pyopencl as cl
+
+    [platform] = [found for found in cl.get_platforms() if "Portable" in found.name]
+    context = cl.Context(platform.get_devices()[:1])
+    queue = cl.CommandQueue(context)
+    kernel = getattr(cl.Program(context, (HERE / "kernels.cl").read_text()).build(), name)
+    buffers = [cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=_normal(n)) for n in sizes]
+    return _best(lambda: kernel(queue, grid, block, *buffers, *map(np.int32, numbers)).wait())
 
 
 def triton_interpreter(name: str, rows: int, cols: int) -> float:

@@ -1,9 +1,10 @@
-// Ops on single elements and on rows.
+// Defines the elementwise ops, and the ops along one axis: reductions, norms and sorts.
 
 #include <numeric>
+#include <span>
 
-#include "core/error.hpp"
 #include "core/ops/families.hpp"
+#include "core/util/error.hpp"
 
 namespace kerncheck::ops {
 namespace {
@@ -49,11 +50,15 @@ void add_arithmetic(std::vector<OpDef>& ops) {
                        Whole whole, const std::vector<AttributeDef>& attributes = {}) {
     for (const auto name : names)
       ops.push_back({name, inputs, inputs, attributes, shape, nullptr, whole});
+    return std::span(ops).last(names.size());
   };
   using enum Whole;
   add({"neg", "abs", "square", "relu"}, 1, elementwise, if_inputs_are);
-  add({"add", "sub", "mul", "maximum", "minimum", "fmod", "remainder"}, 2, elementwise,
-      if_inputs_are);
+  add({"add", "sub", "maximum", "minimum"}, 2, elementwise, if_inputs_are);
+  add({"mul"}, 2, elementwise, if_inputs_are);
+  ops.back().combines = OpDef::Combines::as_factors;
+  for (OpDef& op : add({"fmod", "remainder"}, 2, elementwise, if_inputs_are))
+    op.divides_integers = true;
   add({"clamp", "where"}, 3, elementwise, if_inputs_are);
   ops.back().roles = {Role::mask};
   ops.back().selects = true;
@@ -64,6 +69,7 @@ void add_arithmetic(std::vector<OpDef>& ops) {
   add({"gelu"}, 1, elementwise, never, {{"approximate", Kind::word, {"none", "tanh"}}});
   add({"floor", "ceil", "trunc", "sign", "logical_not"}, 1, elementwise, always);
   add({"floor_divide"}, 2, elementwise, always);
+  ops.back().divides_integers = true;
   add({"round"}, 1, elementwise, always, {{"ties", Kind::word, {"even", "away", "up"}}});
   add({"less", "less_equal", "greater", "greater_equal", "equal", "not_equal", "logical_and",
        "logical_or"},
@@ -79,7 +85,9 @@ void add_arithmetic(std::vector<OpDef>& ops) {
   const AttributeDef keepdims{"keepdims"};
   const AttributeDef accumulator{"accumulator", Kind::dtype};
   add({"sum"}, 1, reduction, if_inputs_are, {axis, keepdims, accumulator});
+  ops.back().takes_empty_rows = true;
   add({"cumsum"}, 1, along_axis, if_inputs_are, {axis, {"exclusive"}, accumulator});
+  ops.back().takes_empty_rows = true;
   add({"max", "min"}, 1, reduction, if_inputs_are,
       {axis, keepdims, {"nan", Kind::word, {"any", "propagate", "ignore"}}});
   add({"mean", "logsumexp"}, 1, reduction, never, {axis, keepdims});
@@ -90,11 +98,14 @@ void add_arithmetic(std::vector<OpDef>& ops) {
 
   const AttributeDef ties{"ties", Kind::word, {"any", "first", "last"}};
   const AttributeDef count{"k", Kind::integer, {}, true};
-  add({"argmax", "argmin"}, 1, reduction, always, {axis, keepdims, ties});
+  for (OpDef& op : add({"argmax", "argmin"}, 1, reduction, always, {axis, keepdims, ties}))
+    op.route = Route::index;
   add({"sort"}, 1, first_few, if_inputs_are, {axis, {"descending"}});
   add({"argsort"}, 1, first_few, always, {axis, {"descending"}, ties});
+  ops.back().route = Route::index;
   add({"topk"}, 1, first_few, if_inputs_are, {count, axis});
   add({"argtopk"}, 1, first_few, always, {count, axis, {"sorted"}, ties});
+  ops.back().route = Route::index;
 }
 
 }  // namespace kerncheck::ops

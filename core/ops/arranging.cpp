@@ -1,9 +1,10 @@
-// Movement that reads some elements twice, or mixes in a constant, and so is no index map.
+// Defines the ops that stack, repeat, roll, pad or take a window. An IndexMap of the result's shape
+// cannot express them, so each has a Picker.
 
 #include <algorithm>
 
-#include "core/error.hpp"
 #include "core/ops/families.hpp"
+#include "core/util/error.hpp"
 
 namespace kerncheck::ops {
 namespace {

@@ -1,12 +1,16 @@
 #pragma once
 
+// Shared by the files that define ops. Each `add_` function appends one family's definitions to the
+// table that `all_ops` returns.
+
 #include <span>
 #include <vector>
 
-#include "core/ops.hpp"
+#include "core/ops/op_def.hpp"
 
 namespace kerncheck::ops {
 
+/// The shapes of an op's inputs.
 using Inputs = std::span<const Shape>;
 using Kind = AttributeDef::Kind;
 using Whole = OpDef::Whole;

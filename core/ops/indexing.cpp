@@ -1,10 +1,10 @@
-// Movement that depends on an index tensor, or has several sources.
+// Defines concatenation, and the ops that move elements by an index tensor: gathers and scatters.
 
 #include <algorithm>
 #include <memory>
 
-#include "core/error.hpp"
 #include "core/ops/families.hpp"
+#include "core/util/error.hpp"
 
 namespace kerncheck::ops {
 namespace {
@@ -95,23 +95,22 @@ Picker arrivals(const Shape& result, size_t axis, Inputs inputs, size_t source,
   const Rows to(result, axis);
   const Rows from(inputs[source], axis);
   const bool shared = inputs[1].size() != result.size();
-  auto routes =
-      std::make_shared<std::vector<std::pair<int64_t, int64_t>>>();  // To, and from where.
+  auto moves = std::make_shared<std::vector<std::pair<int64_t, int64_t>>>();  // To, and from where.
   for (int64_t i = 0, count = element_count(inputs[1]); i < count; ++i) {
     const std::optional<int64_t> given = indices(i);
     if (given && drops_strays && (*given < 0 || *given >= to.length)) continue;
     const auto index = in_bounds(given, to.length);
     if (!index) return [](int64_t, auto&) { return false; };
-    routes->emplace_back(shared ? *index : to.at(from.row_of(i), *index),
-                         shared ? i : from.place_of(i));
+    moves->emplace_back(shared ? *index : to.at(from.row_of(i), *index),
+                        shared ? i : from.place_of(i));
   }
-  std::ranges::sort(*routes);
+  std::ranges::sort(*moves);
   return [=](int64_t position, auto& picks) {
     const int64_t key = shared ? to.place_of(position) : position;
-    for (auto route =
-             std::lower_bound(routes->begin(), routes->end(), std::pair<int64_t, int64_t>{key, 0});
-         route != routes->end() && route->first == key; ++route) {
-      picks.push_back({source, from.at(to.row_of(position), route->second)});
+    for (auto entry =
+             std::lower_bound(moves->begin(), moves->end(), std::pair<int64_t, int64_t>{key, 0});
+         entry != moves->end() && entry->first == key; ++entry) {
+      picks.push_back({source, from.at(to.row_of(position), entry->second)});
     }
     return true;
   };
@@ -153,11 +152,12 @@ void add_indexing(std::vector<OpDef>& ops) {
                                   .picker = picker});
   };
   add("concat", 1, concat_shape, concat).max_inputs = 64;
+  ops.back().combines = OpDef::Combines::as_parts;
   add("gather", 2, gather_shape, take<false>).max_inputs = 3;
   ops.back().attributes.push_back(
       {"mode", Kind::word, {"inside", "signed", "clip", "wrap", "fill"}});
   add("take_along", 2, take_along_shape, take<true>);
-  add("scatter", 3, scatter_shape, scatter<false>);
+  add("scatter", 3, scatter_shape, scatter<false>).overwrites = true;
   add("scatter_add", 3, scatter_shape, scatter<true>).adds_picks = true;
   add("segment_sum", 2, segment_shape, segments).adds_picks = true;
   ops.back().attributes.push_back({"segments", Kind::integer, {}, true});

@@ -1,8 +1,11 @@
+// Defines the ops that only view one input in another way, such as transpose and slice. Each is an
+// IndexMap, from which its shape, its values and its provenance all follow.
+
 #include <algorithm>
 #include <numeric>
 
-#include "core/error.hpp"
 #include "core/ops/families.hpp"
+#include "core/util/error.hpp"
 
 namespace kerncheck::ops {
 namespace {
@@ -119,15 +122,17 @@ IndexMap broadcast(const Shape& shape, const Attributes& attributes) {
 void add_movement(std::vector<OpDef>& ops) {
   const AttributeDef axis{"axis"};
   const AttributeDef shape{"shape", Kind::integers};
-  const auto add = [&](std::string_view name, std::vector<AttributeDef> attributes, auto* map) {
-    ops.push_back({name, 1, 1, std::move(attributes), nullptr, map, Whole::if_inputs_are});
+  const auto add = [&](std::string_view name, std::vector<AttributeDef> attributes,
+                       auto* map) -> OpDef& {
+    return ops.emplace_back(
+        OpDef{name, 1, 1, std::move(attributes), nullptr, map, Whole::if_inputs_are});
   };
-  add("copy", {}, copy);
+  add("copy", {}, copy).is_transparent = true;
   add("transpose", {{"perm", Kind::integers}}, transpose);
   add("slice", {{"start"}, {"stop"}, {"step"}, axis}, slice);
-  add("reshape", {shape}, reshape);
+  add("reshape", {shape}, reshape).is_transparent = true;
   add("broadcast", {shape}, broadcast);
-  add("unsqueeze", {axis}, unsqueeze);
+  add("unsqueeze", {axis}, unsqueeze).is_transparent = true;
   add("squeeze", {axis}, squeeze);
   add("reverse", {axis}, reverse);
   add("split", {{"parts", Kind::integer, {}, true}, {"part"}, axis}, split);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
 #include "core/ops/families.hpp"
+#include "core/util/error.hpp"
 
 namespace kerncheck {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
 #include "core/ops/families.hpp"
+#include "core/util/error.hpp"
 
 namespace kerncheck {
 namespace {
@@ -96,6 +96,8 @@ void ops::add_quantization(std::vector<OpDef>& ops) {
                              {"offset", Kind::word, {"after", "before"}},
                              {"ties", Kind::word, {"even", "away", "up"}}});
   ops.push_back(scaling);
+  ops.back().route = Route::quantized;
+  ops.back().is_kernels_choice = true;
   scaling.name = "fake_quantize";
   std::ranges::find(scaling.attributes, "to", &AttributeDef::name)->required = true;
   ops.push_back(scaling);
@@ -113,6 +115,8 @@ void ops::add_quantization(std::vector<OpDef>& ops) {
                  1,
                  {codes, axis, block, {"keepdims"}, {"affine"}, {"eps", Kind::real}},
                  per_block});
+  ops.back().route = Route::scale;
+  ops.back().is_kernels_choice = true;
   ops.push_back({"mx_exponent",
                  1,
                  1,
@@ -120,6 +124,7 @@ void ops::add_quantization(std::vector<OpDef>& ops) {
                  per_block,
                  nullptr,
                  Whole::always});
+  ops.back().route = Route::scale;
 }
 
 }  // namespace kerncheck

@@ -2,11 +2,12 @@
 
 #include <span>
 
-#include "core/ops.hpp"
+#include "core/ops/op_def.hpp"
 
 namespace kerncheck {
 
-/// Which of a tensor's scales, or zero points, serves each of its elements.
+/// Maps each element of a quantized tensor to the position of its scale or zero point. There may be
+/// one of those for the whole tensor, for each channel, or for each block along an axis.
 class Granularity {
  public:
   /// For `quantize` and `dequantize`. Throws InputError where the shapes do not fit.

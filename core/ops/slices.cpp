@@ -1,12 +1,13 @@
-// The sequential model of a pipeline: a plain loop that reads a slice and stores one at each step.
+// Defines `read_slices` and `write_slices`. They model a pipelined kernel as a plain loop that
+// reads one slice and stores one slice at each step.
 
 #include "core/ops/slices.hpp"
 
 #include <algorithm>
 #include <memory>
 
-#include "core/error.hpp"
 #include "core/ops/families.hpp"
+#include "core/util/error.hpp"
 
 namespace kerncheck {
 
@@ -65,14 +66,14 @@ std::optional<std::vector<int64_t>> table_of(const Slicing& slicing, const Indic
   return table;
 }
 
-// `routes` holds, for each place along the sliced axes, where in input `source` it comes from.
+// `origins` holds, for each place along the sliced axes, where in input `source` it comes from.
 // `otherwise` picks for the places that have none.
-Picker routed(const Slicing& slicing, std::vector<int64_t> routes, size_t source,
-              Picker otherwise) {
-  return [routes = std::make_shared<std::vector<int64_t>>(std::move(routes)), source,
+Picker picker_from_table(const Slicing& slicing, std::vector<int64_t> origins, size_t source,
+                         Picker otherwise) {
+  return [origins = std::make_shared<std::vector<int64_t>>(std::move(origins)), source,
           otherwise = std::move(otherwise),
           rest = element_count(slicing.rest)](int64_t position, std::vector<Pick>& picks) {
-    const int64_t from = (*routes)[position / rest];
+    const int64_t from = (*origins)[position / rest];
     if (from == kNowhere) return otherwise(position, picks);
     picks.push_back({source, from * rest + position % rest});
     return true;
@@ -92,16 +93,17 @@ Picker read(Inputs inputs, const Attributes& attributes, const Indices& indices)
   const auto table = table_of(slicing, indices);
   if (!table) return unknown;
   const int64_t whole = element_count(slicing.size);
-  std::vector<int64_t> routes(slicing.steps() * whole, kNowhere);
+  std::vector<int64_t> origins(slicing.steps() * whole, kNowhere);
   for (int64_t step = 0; step < slicing.steps(); ++step) {
     slicing.for_each_place(&(*table)[step * slicing.columns], [&](int64_t within, int64_t place) {
-      routes[step * whole + within] = place;
+      origins[step * whole + within] = place;
     });
   }
-  return routed(slicing, std::move(routes), 0, [pads = inputs.size() > 2](int64_t, auto& picks) {
-    if (pads) picks.push_back({2, 0});
-    return pads;
-  });
+  return picker_from_table(slicing, std::move(origins), 0,
+                           [pads = inputs.size() > 2](int64_t, auto& picks) {
+                             if (pads) picks.push_back({2, 0});
+                             return pads;
+                           });
 }
 
 Shape write_shape(Inputs inputs, const Attributes& attributes) {
@@ -115,23 +117,24 @@ Picker write(Inputs inputs, const Attributes& attributes, const Indices& indices
   const Slicing slicing(inputs[0], inputs[1], attributes);
   const auto table = table_of(slicing, indices);
   if (!table) return unknown;
-  const auto profile = static_cast<Profile>(attributes.integer("profile", 0));
+  const auto profile = static_cast<PipelineProfile>(attributes.integer("profile", 0));
   const int64_t whole = element_count(slicing.size);
-  std::vector<int64_t> routes(element_count(slicing.extents), kNowhere);
+  std::vector<int64_t> origins(element_count(slicing.extents), kNowhere);
   for (int64_t step = 0, steps = slicing.steps(); step < steps; ++step) {
     const int64_t* row = &(*table)[step * slicing.columns];
     const bool is_first =
         step == 0 || !std::equal(row, row + slicing.axes(), row - slicing.columns);
-    const bool is_flush = profile == Profile::first_visit_and_last_step && step + 1 == steps;
-    if (profile != Profile::every_visit && !is_first && !is_flush) continue;
+    const bool is_flush =
+        profile == PipelineProfile::first_visit_and_last_step && step + 1 == steps;
+    if (profile != PipelineProfile::every_visit && !is_first && !is_flush) continue;
     slicing.for_each_place(
-        row, [&](int64_t within, int64_t place) { routes[place] = step * whole + within; });
+        row, [&](int64_t within, int64_t place) { origins[place] = step * whole + within; });
   }
-  return routed(slicing, std::move(routes), 2,
-                [keeps = !attributes.flag("rest")](int64_t position, auto& picks) {
-                  if (keeps) picks.push_back({0, position});
-                  return keeps;
-                });
+  return picker_from_table(slicing, std::move(origins), 2,
+                           [keeps = !attributes.flag("rest")](int64_t position, auto& picks) {
+                             if (keeps) picks.push_back({0, position});
+                             return keeps;
+                           });
 }
 
 }  // namespace
@@ -147,8 +150,9 @@ void add_slices(std::vector<OpDef>& ops) {
                                   .roles = {Role::values, Role::index},
                                   .picker = picker});
   };
-  add("read_slices", 2, read_shape, read);
-  std::vector<AttributeDef>& options = add("write_slices", 3, write_shape, write).attributes;
+  add("read_slices", 2, read_shape, read).slice_access = OpDef::SliceAccess::reads;
+  add("write_slices", 3, write_shape, write).slice_access = OpDef::SliceAccess::writes;
+  std::vector<AttributeDef>& options = ops.back().attributes;
   options.push_back({"profile", Kind::word, {kProfiles.begin(), kProfiles.end()}});
   options.push_back({"rest", Kind::word, {"kept", "any"}});
 }

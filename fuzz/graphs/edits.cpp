@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/error.hpp"
-#include "core/lowering.hpp"
+#include "core/graphs/lowering.hpp"
+#include "core/util/error.hpp"
 #include "generators/graphs/programs.hpp"
 
 namespace kerncheck {
@@ -49,7 +49,7 @@ bool binds_once_mended(Program& program, size_t number) {
   return binds(program, number);
 }
 
-Slice dense(Tensor tensor, std::string regime = "") {
+TensorSlice dense(Tensor tensor, std::string regime = "") {
   Layout layout{0, dense_strides(tensor.shape)};
   return {std::move(tensor), std::move(layout), std::move(regime)};
 }
@@ -94,7 +94,7 @@ void drop_axis(Case& test, int64_t from_end, std::optional<size_t> only) {
     if (axis < 0) continue;
     if (step.is_leaf() && step.shape[axis] == 1) {
       step.shape.erase(step.shape.begin() + axis);
-      Slice& slice = test.tensors.at(step.name);
+      TensorSlice& slice = test.tensors.at(step.name);
       slice.tensor.shape = step.shape;
       slice.layout.strides.erase(slice.layout.strides.begin() + axis);
     }
@@ -129,26 +129,26 @@ void rename(Case& test) {
   }
 }
 
-std::optional<Case> settled(Case test, const Repertoire& repertoire, const Speller& speller,
-                            Crop crop) {
+std::optional<Case> settled(Case test, const GraphCapabilities& capabilities,
+                            const SpellingLookup& spellings_for, Crop crop) {
   Program& program = test.program;
   program.prune();
   if (program.op_count() == 0) return std::nullopt;
   for (size_t number = 0; number < program.steps.size(); ++number) {
     Step& step = program.steps[number];
     if (step.is_leaf()) continue;
-    if (!binds_once_mended(program, number) || !repertoire.spellings.contains(step.op))
+    if (!binds_once_mended(program, number) || !capabilities.spellings.contains(step.op))
       return std::nullopt;
-    const std::vector<std::string> spellings = speller(program, number);
+    const std::vector<std::string> spellings = spellings_for(program, number);
     if (spellings.empty()) return std::nullopt;
     if (std::ranges::count(spellings, step.spelling) == 0) step.spelling = spellings[0];
   }
-  const Domain domain = domain_of(program, repertoire);
+  const Domain domain = domain_of(program, capabilities);
   if (domain.refuse_shapes(domain.shaped({}))) return std::nullopt;
   const auto is_new = [&](const TensorSpec& spec) { return !test.tensors.contains(spec.name); };
   if (std::ranges::any_of(domain.tensors, is_new)) {
     Random random(0);
-    test.tensors.merge(draw_case(program, repertoire, random).tensors);
+    test.tensors.merge(draw_case(program, capabilities, random).tensors);
   }
   Case result = resized(domain, test, {}, crop);
   result.program = std::move(program);

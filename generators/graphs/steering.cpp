@@ -48,12 +48,12 @@ double Steering::penalty(const std::string& feature) const {
   return found == avoided_.end() ? 1 : found->second;
 }
 
-double Steering::appeal(const std::string& feature) const {
+double Steering::weight(const std::string& feature) const {
   const auto found = tried_.find(feature);
   return penalty(feature) * (found == tried_.end() ? kUntried : 1 / std::sqrt(found->second));
 }
 
-double Steering::welcome(const Program& program, size_t step) const {
+double Steering::keep_chance(const Program& program, size_t step) const {
   double chance = 1;
   for (const std::string& feature : features_of(program, step))
     chance = std::min(chance, penalty(feature));

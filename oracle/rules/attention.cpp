@@ -1,13 +1,13 @@
-// Attention, one query at a time. The bound covers the plain formula and flash attention: tiles in
-// any order, exp2 with the scale folded in, and probabilities rounded to the values' dtype. Exact
-// values are carried in N, and the radii around them in doubles.
+// The rule for attention, one query at a time. The bound covers the plain formula and flash
+// attention: tiles in any order, exp2 with the scale folded in, and probabilities rounded to the
+// values' dtype. Exact values are carried in N, and the radii around them in doubles.
 
 #include "core/ops/products.hpp"
-#include "oracle/line.hpp"
-#include "oracle/operands.hpp"
-#include "oracle/rowwise.hpp"
+#include "oracle/intervals/dot_operand.hpp"
+#include "oracle/intervals/rowwise.hpp"
+#include "oracle/intervals/step_functions.hpp"
+#include "oracle/intervals/tensor_core_model.hpp"
 #include "oracle/rules/rule.hpp"
-#include "oracle/stepwise.hpp"
 
 namespace kerncheck::oracle {
 namespace {
@@ -18,31 +18,31 @@ constexpr double kLargestWeight = 256;
 constexpr double kNegligible = 110;
 
 template <class N>
-class Attention : public ByRow<N, Range<N>> {
+class Attention : public CachedRows<N, Range<N>> {
  public:
   using R = Range<N>;
 
-  Attention(Use<N> use, const AttentionShape& shape)
-      : ByRow<N, R>(use.evaluator->budget(), use.rules(),
-                    Rows(shape.result, shape.result.size() - 1),
-                    [this](int64_t row) { return attend(row); }),
-        use_(use),
-        rules_(use.rules()),
+  Attention(RuleContext<N> context, const AttentionShape& shape)
+      : CachedRows<N, R>(context.evaluator->budget(), context.model(),
+                         Rows(shape.result, shape.result.size() - 1),
+                         [this](int64_t row) { return attend(row); }),
+        context_(context),
+        model_(context.model()),
         shape_(shape),
-        keys_(use.evaluator->budget(),
-              static_cast<double>(shape.keys) * Line<N>::bytes(shape.width)),
-        values_(use.evaluator->budget(),
-                static_cast<double>(shape.value_width) * Line<N>::bytes(shape.keys)),
-        rounded_to_(rules_.unit == 0 ? nullptr
-                                     : narrowest_input(use.problem(), use.node().inputs[2])),
-        scored_(use.problem(), use.node().inputs[0], use.node().inputs[1], rules_),
-        weighed_(use.problem(), use.node().inputs[2], use.node().inputs[2], rules_) {
-    const Problem& problem = use.problem();
+        keys_(context.evaluator->budget(),
+              static_cast<double>(shape.keys) * DotOperand<N>::bytes(shape.width)),
+        values_(context.evaluator->budget(),
+                static_cast<double>(shape.value_width) * DotOperand<N>::bytes(shape.keys)),
+        rounded_to_(model_.unit == 0 ? nullptr
+                                     : narrowest_input(context.bound(), context.node().inputs[2])),
+        logits_core_(context.bound(), context.node().inputs[0], context.node().inputs[1], model_),
+        values_core_(context.bound(), context.node().inputs[2], context.node().inputs[2], model_) {
+    const BoundGraph& bound = context.bound();
     for (const size_t which : {3, 4}) {
-      const size_t input = use.node().inputs[which];
-      if (problem.graph.nodes[input].scalar.integer == (which == 3 ? 1 : 0)) continue;
-      (which == 3 && is_whole(problem, input) ? masks_ : biases_)
-          .push_back(use.spread(which, shape.logits));
+      const size_t input = context.node().inputs[which];
+      if (bound.graph.nodes[input].scalar.integer == (which == 3 ? 1 : 0)) continue;
+      (which == 3 && is_whole(bound, input) ? masks_ : biases_)
+          .push_back(context.input_in(which, shape.logits));
     }
   }
 
@@ -54,21 +54,21 @@ class Attention : public ByRow<N, Range<N>> {
     bool is_hidden = false;  // By a finite bias that stands for -inf.
   };
   struct Weights {
-    Packed<N> values, radii;
+    PackedNumbers<N> values, radii;
     N sum{0};
     double sum_radius = 0;
   };
-  using Matrix = std::vector<Line<N>>;
+  using Matrix = std::vector<DotOperand<N>>;
 
-  const Matrix& matrix(Memo<Matrix>& memo, size_t which, int64_t number, const Rows& lines) {
-    return memo.get(number, [&] {
-      const Input<N> x = use_.whole(which);
+  const Matrix& matrix(RowCache<Matrix>& cache, size_t which, int64_t number, const Rows& rows) {
+    return cache.get(number, [&] {
+      const BroadcastInput<N> x = context_.input_as_is(which);
       Matrix result;
-      result.reserve(lines.count);
-      for (int64_t line = number * lines.count; line < (number + 1) * lines.count; ++line) {
+      result.reserve(rows.count);
+      for (int64_t row = number * rows.count; row < (number + 1) * rows.count; ++row) {
         result.emplace_back(
-            lines.length, rules_, [&](int64_t i) { return x.range(lines.at(line, i)); },
-            [&](int64_t) { return (which == 1 ? scored_ : weighed_).least[1]; });
+            rows.length, model_, [&](int64_t i) { return x.range(rows.at(row, i)); },
+            [&](int64_t) { return (which == 1 ? logits_core_ : values_core_).least[1]; });
       }
       return result;
     });
@@ -79,8 +79,8 @@ class Attention : public ByRow<N, Range<N>> {
     const std::optional<std::vector<Logit>> logits = logits_of(row);
     if (!logits) return result;
     if (logits->empty()) {
-      result.assign(result.size(),
-                    Rowwise<N>::when_masked(use_.template word<Masked>("masked"), R::anything()));
+      result.assign(result.size(), Rowwise<N>::when_masked(context_.template word<Masked>("masked"),
+                                                           R::anything()));
     }
     const Weights weights = weigh(*logits);
     const double least_sum = nearest(weights.sum) - weights.sum_radius;
@@ -89,10 +89,10 @@ class Attention : public ByRow<N, Range<N>> {
     const size_t count = weights.values.items.size();
     const auto keys = static_cast<double>(shape_.keys);
     for (size_t i = 0; i < result.size(); ++i) {
-      const Line<N>& column = columns[i];
+      const DotOperand<N>& column = columns[i];
       // A masked NaN or infinity may still be multiplied by its weight of zero.
       if (!column.regular ||
-          column.largest * keys * kLargestWeight > std::max(rules_.huge, kF32.max_finite())) {
+          column.largest * keys * kLargestWeight > std::max(model_.huge, kF32.max_finite())) {
         result[i] = R::anything();
       } else if (least_sum > 0x1p-20) {
         const N centre = dot(weights.values, column.middles, count).sum / weights.sum;
@@ -101,10 +101,10 @@ class Attention : public ByRow<N, Range<N>> {
         if (column.has_width())
           radius += nearest(dot(weights.values, column.radii, count).sum +
                             dot(weights.radii, column.radii, count).sum);
-        radius += 2 * keys * weighed_.unit * column.padded;  // No weight is above one.
-        const double flushed = rules_.unit == 0 ? 0 : 2 * keys * rules_.tiny;
+        radius += 2 * keys * values_core_.unit * column.padded;  // No weight is above one.
+        const double flushed = model_.unit == 0 ? 0 : 2 * keys * model_.tiny;
         result[i] =
-            limited(R::between(centre, centre).widened(N(radius / least_sum + flushed)), rules_);
+            limited(R::between(centre, centre).widened(N(radius / least_sum + flushed)), model_);
       }
     }
     return result;
@@ -114,58 +114,61 @@ class Attention : public ByRow<N, Range<N>> {
   std::optional<std::vector<Logit>> logits_of(int64_t row) {
     const int64_t batch = row / shape_.queries;
     const int64_t query = row % shape_.queries;
-    const Input<N> q = use_.whole(0);
+    const BroadcastInput<N> q = context_.input_as_is(0);
     const int64_t first = (shape_.query_of.at(batch) * shape_.queries + query) * shape_.width;
-    const Line<N> line(
-        shape_.width, rules_, [&](int64_t i) { return q.range(first + i); },
-        [&](int64_t) { return scored_.least[0]; });
+    const DotOperand<N> query_row(
+        shape_.width, model_, [&](int64_t i) { return q.range(first + i); },
+        [&](int64_t) { return logits_core_.least[0]; });
     const Matrix& keys = matrix(keys_, 1, shape_.key_of.at(batch), {shape_.keys, shape_.width, 1});
-    const Attributes& given = use_.attributes();
+    const Attributes& given = context_.attributes();
     const auto width = static_cast<double>(shape_.width);
     const N scale = given.values.contains("scale")
                         ? N(given.real("scale", 1))
                         : N(1) / apply(Function::sqrt, N(std::max(width, 1.0)));
     const double size = std::abs(nearest(scale));
     const double reach = 2 * std::max(size, 1.0);
-    const auto is_safe = [&](const Line<N>& key) {
+    const auto is_safe = [&](const DotOperand<N>& key) {
       return key.regular &&
-             std::max({line.largest, key.largest, line.largest * key.largest * width}) * reach <=
-                 rules_.huge;
+             std::max({query_row.largest, key.largest, query_row.largest * key.largest * width}) *
+                     reach <=
+                 model_.huge;
     };
-    if (!line.regular || !std::ranges::all_of(keys, is_safe)) return std::nullopt;
+    if (!query_row.regular || !std::ranges::all_of(keys, is_safe)) return std::nullopt;
 
     int64_t end = shape_.keys;
     if (given.flag("causal"))
       end = std::min(end, query + 1 + (given.flag("align") ? shape_.keys - shape_.queries : 0));
-    const double growth = compounded(adding(scored_).accumulated(width + 1) + 10 * rules_.unit);
+    const double growth =
+        compounded(adding(logits_core_).accumulated(width + 1) + 10 * model_.unit);
     std::vector<Logit> logits;
     logits.reserve(std::max<int64_t>(end, 0));
     for (int64_t key = 0; key < (biases_.empty() ? end : shape_.keys); ++key) {
       const R bias = bias_at(row * shape_.keys + key);
       if (!bias.regular && !bias.is(-kInfinity)) return std::nullopt;
       if (!bias.regular || key >= end) continue;
-      const Dot<N> product = dot(line.middles, keys[key].middles, shape_.width);
-      const double spread =
-          nearest(line.width_with(keys[key])) + line.alignment_with(keys[key], scored_.unit);
+      const DotProduct<N> product = dot(query_row.middles, keys[key].middles, shape_.width);
+      const double spread = nearest(query_row.width_with(keys[key])) +
+                            query_row.alignment_with(keys[key], logits_core_.unit);
       const double flushed =
-          rules_.unit == 0 ? 0
-                           : rules_.tiny * width * (2 + line.largest + keys[key].largest) * reach;
+          model_.unit == 0
+              ? 0
+              : model_.tiny * width * (2 + query_row.largest + keys[key].largest) * reach;
       logits.push_back(
           {key, product.sum * scale,
            size * (spread + (nearest(product.magnitudes) + spread) * growth) + flushed});
       if (bias.is(0)) continue;
-      if (less(N(rules_.huge / 4), bias.high)) return std::nullopt;
+      if (less(N(model_.huge / 4), bias.high)) return std::nullopt;
       // Times log2(e), the lowest finite bias overflows to -inf.
-      if (less(bias.low, N(-rules_.huge / 4))) logits.back().radius += rules_.huge / 8;
+      if (less(bias.low, N(-model_.huge / 4))) logits.back().radius += model_.huge / 8;
       logits.back().is_hidden = nearest(bias.low) <= kLowestSentinel;
       logits.back().value = logits.back().value + bias.middle();
-      logits.back().radius += nearest(bias.radius()) + 4 * rules_.unit * nearest(bias.largest());
+      logits.back().radius += nearest(bias.radius()) + 4 * model_.unit * nearest(bias.largest());
     }
     return leaks(logits) ? std::nullopt : std::optional(std::move(logits));
   }
 
-  [[nodiscard]] Arithmetic adding(const Operands& operands) const {
-    return operands.accumulator ? rules_.adding_in(*operands.accumulator) : rules_;
+  [[nodiscard]] ErrorModel adding(const TensorCoreModel& tensor_core) const {
+    return tensor_core.accumulator ? model_.adding_in(*tensor_core.accumulator) : model_;
   }
 
   // Whether a finite mask fails to hide a key, so that a kernel with a true mask would differ.
@@ -183,10 +186,10 @@ class Attention : public ByRow<N, Range<N>> {
 
   [[nodiscard]] R bias_at(int64_t position) const {
     R total = R::of(0);
-    for (const Input<N>& bias : biases_)
-      total = Elementwise<N>::plus(total, bias.range(position), rules_);
-    for (const Input<N>& mask : masks_) {
-      const R kept = Stepwise<N>::is_nonzero(mask.range(position));
+    for (const BroadcastInput<N>& bias : biases_)
+      total = Elementwise<N>::plus(total, bias.range(position), model_);
+    for (const BroadcastInput<N>& mask : masks_) {
+      const R kept = StepFunctions<N>::is_nonzero(mask.range(position));
       if (!kept.is(1))
         return kept.is(0) && (total.regular || total.is(-kInfinity)) ? R::of(-kInfinity)
                                                                      : R::anything();
@@ -199,18 +202,19 @@ class Attention : public ByRow<N, Range<N>> {
     double peak = -kInfinity;
     for (const Logit& logit : logits) peak = std::max(peak, nearest(logit.value));
     const auto live = static_cast<double>(logits.size());
-    const double relative = Rowwise<N>::weighing_error(live, rules_) + rules_.operand +
-                            (weighed_.accumulator ? adding(weighed_).accumulated(live + 1) : 0) +
-                            (rounded_to_ ? rounded_to_->ulp(1) / 2 : 0);
+    const double relative =
+        Rowwise<N>::softmax_error(live, model_) + model_.operand +
+        (values_core_.accumulator ? adding(values_core_).accumulated(live + 1) : 0) +
+        (rounded_to_ ? rounded_to_->ulp(1) / 2 : 0);
     Weights weights;
     weights.values.reserve(logits.size());
     std::vector<double> radii;
     for (const Logit& logit : logits) {
       for (; std::ssize(radii) < logit.key; radii.push_back(0)) weights.values.push_back(N(0));
       const N distance = logit.value - N(peak);
-      const N weight = Elementwise<N>::bounded_exp(distance, rules_);
+      const N weight = Elementwise<N>::bounded_exp(distance, model_);
       const double slack =
-          logit.radius + 4 * rules_.unit * (std::abs(nearest(distance)) + std::abs(peak));
+          logit.radius + 4 * model_.unit * (std::abs(nearest(distance)) + std::abs(peak));
       const double own = slack < 0.5
                              ? nearest(weight) * slack * (1 + slack)
                              : std::exp(std::clamp(nearest(distance) + slack, -300.0, 300.0));
@@ -220,7 +224,7 @@ class Attention : public ByRow<N, Range<N>> {
     }
     // A probability may underflow, before or after it is divided by the sum.
     const double lost =
-        rules_.unit == 0 ? 0 : std::max(2 * rules_.tiny, rounded_to_ ? rounded_to_->ulp(0) / 2 : 0);
+        model_.unit == 0 ? 0 : std::max(2 * model_.tiny, rounded_to_ ? rounded_to_->ulp(0) / 2 : 0);
     for (const Logit& logit : logits) radii[logit.key] += lost * (1 + nearest(weights.sum));
     weights.radii.reserve(radii.size());
     for (const double radius : radii) {
@@ -230,26 +234,26 @@ class Attention : public ByRow<N, Range<N>> {
     return weights;
   }
 
-  Use<N> use_;
-  const Arithmetic& rules_;
+  RuleContext<N> context_;
+  const ErrorModel& model_;
   AttentionShape shape_;
-  Memo<Matrix> keys_, values_;
+  RowCache<Matrix> keys_, values_;
   const FloatFormat* rounded_to_;
-  Operands scored_, weighed_;
-  std::vector<Input<N>> masks_, biases_;
+  TensorCoreModel logits_core_, values_core_;
+  std::vector<BroadcastInput<N>> masks_, biases_;
 };
 
 }  // namespace
 
 template <class N>
-Rules<N> attention_rules() {
-  return {{"attention", [](Use<N> use) -> Made<N> {
-             return std::make_unique<Attention<N>>(use,
-                                                   AttentionShape(use.shapes(), use.attributes()));
+RuleTable<N> attention_rules() {
+  return {{"attention", [](RuleContext<N> context) -> ValuesPtr<N> {
+             return std::make_unique<Attention<N>>(
+                 context, AttentionShape(context.shapes(), context.attributes()));
            }}};
 }
 
-template Rules<Ball> attention_rules();
-template Rules<Big> attention_rules();
+template RuleTable<Ball> attention_rules();
+template RuleTable<MpfrNumber> attention_rules();
 
 }  // namespace kerncheck::oracle

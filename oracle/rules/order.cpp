@@ -1,29 +1,35 @@
-// Sorting and selecting. Any answer passes that is right for some values within the ranges.
+// The rules for sorts, top-k and argmax. An answer passes if it is right for some values within the
+// ranges of the inputs.
 
 #include <numeric>
 
-#include "oracle/flushing.hpp"
+#include "oracle/intervals/flushing.hpp"
 #include "oracle/rules/rule.hpp"
 
 namespace kerncheck::oracle {
 namespace {
 
-enum class Equals : uint8_t { any, first, last };
+// Which of two equal elements comes first, in the order of the words that `ties=` takes.
+enum class TieOrder : uint8_t { any, first, last };
+
+// Which elements of each row an op returns.
+enum class Selection : uint8_t { all, top_k, largest, smallest };
 
 // A node's rows, negated if need be so that what comes first is smallest.
 template <class N>
-struct Keys {
+struct SortKeys {
   using Row = std::vector<Range<N>>;
 
-  Input<N> input;
+  BroadcastInput<N> input;
   Rows rows, results;
   bool negates;
 
-  explicit Keys(Use<N> use) : input(use.whole(0)), rows(use.rows()), results(rows) {
-    const std::string_view op = use.node().op->name;
-    const bool picks_one = op == "argmax" || op == "argmin";
-    results.length = picks_one ? 1 : use.attributes().integer("k", rows.length);
-    negates = op == "argmax" || op.ends_with("topk") || use.attributes().flag("descending");
+  SortKeys(RuleContext<N> context, Selection selection)
+      : input(context.input_as_is(0)), rows(context.rows()), results(rows) {
+    const bool picks_one = selection == Selection::largest || selection == Selection::smallest;
+    results.length = picks_one ? 1 : context.attributes().integer("k", rows.length);
+    negates = selection == Selection::largest || selection == Selection::top_k ||
+              context.attributes().flag("descending");
   }
 
   [[nodiscard]] Row row(int64_t number) const {
@@ -37,15 +43,16 @@ struct Keys {
 };
 
 // The k-th smallest value lies between the k-th smallest of the lows and that of the highs.
-template <class N>
-Made<N> sorted_values(Use<N> use) {
-  const Keys<N> keys(use);
-  return use.by_row(keys.results, [use, keys, tiny = use.rules().tiny](int64_t number) {
+template <class N, Selection selection>
+ValuesPtr<N> sorted_values(RuleContext<N> context) {
+  const SortKeys<N> keys(context, selection);
+  return context.by_row(keys.results, [context, keys, tiny = context.model().tiny](int64_t number) {
     auto row = keys.row(number);
-    if (keys.has_nan(row)) return typename Keys<N>::Row(keys.results.length, Range<N>::anything());
+    if (keys.has_nan(row))
+      return typename SortKeys<N>::Row(keys.results.length, Range<N>::anything());
     // A comparison that flushes leaves zeros and subnormals in any order.
     const auto is_small = [&](const Range<N>& key) { return less(key.smallest(), N(tiny)); };
-    const Range<N> small = with_flushed_ties<N>(Range<N>::of(0), row, use.rules());
+    const Range<N> small = with_flushed_ties<N>(Range<N>::of(0), row, context.model());
     std::vector<N> lows;
     std::vector<N> highs;
     for (const Range<N>& given : row) {
@@ -64,15 +71,17 @@ Made<N> sorted_values(Use<N> use) {
   });
 }
 
+// The indices that an argsort, argtopk, argmax or argmin may return.
 template <class N>
-class Ranks : public ByRow<N, Range<N>> {
+class RankIndices : public CachedRows<N, Range<N>> {
  public:
-  explicit Ranks(Use<N> use)
-      : ByRow<N, Range<N>>(use.evaluator->budget(), use.rules(), Keys<N>(use).results,
-                           [this](int64_t row) { return certain(row); }),
-        keys_(use),
-        equals_(use.template word<Equals>("ties")),
-        ordered_(use.attributes().integer("sorted", 1) != 0) {}
+  RankIndices(RuleContext<N> context, Selection selection)
+      : CachedRows<N, Range<N>>(context.evaluator->budget(), context.model(),
+                                SortKeys<N>(context, selection).results,
+                                [this](int64_t row) { return certain(row); }),
+        keys_(context, selection),
+        tie_order_(context.template word<TieOrder>("ties")),
+        ordered_(context.attributes().integer("sorted", 1) != 0) {}
 
   [[nodiscard]] bool has_joint_check() const override { return true; }
 
@@ -149,8 +158,9 @@ class Ranks : public ByRow<N, Range<N>> {
 
   [[nodiscard]] bool precedes(const Row& row, int64_t a, int64_t b) const {
     if (less(row[a].high, row[b].low)) return true;
-    const bool tied = equals_ != Equals::any && row[a].is_point() && row[b].is(nearest(row[a].low));
-    return tied && (a < b) == (equals_ == Equals::first);
+    const bool tied =
+        tie_order_ != TieOrder::any && row[a].is_point() && row[b].is(nearest(row[a].low));
+    return tied && (a < b) == (tie_order_ == TieOrder::first);
   }
 
   [[nodiscard]] Violation out_of_order(const Row& row, int64_t better, int64_t given,
@@ -161,25 +171,26 @@ class Ranks : public ByRow<N, Range<N>> {
     return {place, fmt::format("element {} of its row {}", better, why)};
   }
 
-  Keys<N> keys_;
-  Equals equals_;
+  SortKeys<N> keys_;
+  TieOrder tie_order_;
   bool ordered_;
 };
 
-template <class N>
-Made<N> ranks(Use<N> use) {
-  return std::make_unique<Ranks<N>>(use);
+template <class N, Selection selection>
+ValuesPtr<N> ranks(RuleContext<N> context) {
+  return std::make_unique<RankIndices<N>>(context, selection);
 }
 
 }  // namespace
 
 template <class N>
-Rules<N> order_rules() {
-  return {{"sort", sorted_values<N>}, {"topk", sorted_values<N>}, {"argsort", ranks<N>},
-          {"argtopk", ranks<N>},      {"argmax", ranks<N>},       {"argmin", ranks<N>}};
+RuleTable<N> order_rules() {
+  return {{"sort", sorted_values<N, Selection::all>}, {"topk", sorted_values<N, Selection::top_k>},
+          {"argsort", ranks<N, Selection::all>},      {"argtopk", ranks<N, Selection::top_k>},
+          {"argmax", ranks<N, Selection::largest>},   {"argmin", ranks<N, Selection::smallest>}};
 }
 
-template Rules<Ball> order_rules();
-template Rules<Big> order_rules();
+template RuleTable<Ball> order_rules();
+template RuleTable<MpfrNumber> order_rules();
 
 }  // namespace kerncheck::oracle

@@ -1,42 +1,44 @@
-// Quantizers, and the scales that they may choose.
+// The rules for quantizers, and for the scales that they may choose.
 
 #include "core/ops/quantization.hpp"
 
 #include <tuple>
 
-#include "oracle/quantizer.hpp"
-#include "oracle/route.hpp"
+#include "oracle/intervals/node_types.hpp"
+#include "oracle/intervals/quantizer.hpp"
 #include "oracle/rules/rule.hpp"
 
 namespace kerncheck::oracle {
 namespace {
 
-// An element with its scale and zero point.
+// Reads each element of a quantization op's input with its scale and zero point.
 template <class N>
-struct Scaled {
-  Input<N> values, scales, zeros;
+struct ScaledInput {
+  BroadcastInput<N> values, scales, zeros;
   Granularity scale_of, zero_of;
 
-  explicit Scaled(Use<N> use)
-      : values(use.whole(0)),
-        scales(use.whole(1)),
-        zeros(use.whole(2)),
-        scale_of(use.shape(0), use.shape(1), use.attributes()),
-        zero_of(use.shape(0), use.shape(2), use.attributes()) {}
+  explicit ScaledInput(RuleContext<N> context)
+      : values(context.input_as_is(0)),
+        scales(context.input_as_is(1)),
+        zeros(context.input_as_is(2)),
+        scale_of(context.shape(0), context.shape(1), context.attributes()),
+        zero_of(context.shape(0), context.shape(2), context.attributes()) {}
 
   [[nodiscard]] Range<N> scale(int64_t i) const { return scales.range(scale_of.at(i)); }
   [[nodiscard]] Range<N> zero(int64_t i) const { return zeros.range(zero_of.at(i)); }
 };
 
+// The codes that a `quantize` may return.
 template <class N>
-class Codes : public Values<N> {
+class QuantizedCodes : public NodeValues<N> {
  public:
-  explicit Codes(Use<N> use)
-      : returned_(as_returned(use, 1)),
-        x_(use),
-        quantizer_{code_type(use.problem(), use.number), use.rules(),
-                   use.template word<Ties>("ties"),      use.attributes().flag("narrow"),
-                   use.attributes().flag("offset"),      returned_ || reads_an_output(use)} {
+  explicit QuantizedCodes(RuleContext<N> context)
+      : returned_(as_returned(context, 1)),
+        x_(context),
+        quantizer_{
+            code_type(context.bound(), context.number), context.model(),
+            context.template word<Ties>("ties"),        context.attributes().flag("narrow"),
+            context.attributes().flag("offset"),        returned_ || reads_an_output(context)} {
     if (returned_) x_.scales = {*returned_, {}, {}};
   }
 
@@ -73,62 +75,62 @@ class Codes : public Values<N> {
  private:
   static constexpr size_t kMaxOpen = 1 << 16;
 
-  static bool reads_an_output(Use<N> use) {
-    const Graph& graph = use.problem().graph;
-    return std::ranges::any_of(graph.behind(use.node().inputs[1]),
+  static bool reads_an_output(RuleContext<N> context) {
+    const Graph& graph = context.bound().graph;
+    return std::ranges::any_of(graph.behind(context.node().inputs[1]),
                                [&](size_t node) { return !graph.nodes[node].stored_in.empty(); });
   }
 
-  Made<N> returned_;
-  Scaled<N> x_;
+  ValuesPtr<N> returned_;
+  ScaledInput<N> x_;
   Quantizer<N> quantizer_;
   std::vector<int64_t> open_;
 };
 
 // As (q - z) * s, or as q * s - z * s, which may cancel.
 template <class N>
-Made<N> dequantize(Use<N> use, const std::shared_ptr<Values<N>>& codes) {
-  Scaled<N> x(use);
+ValuesPtr<N> dequantize(RuleContext<N> context, const std::shared_ptr<NodeValues<N>>& codes) {
+  ScaledInput<N> x(context);
   if (codes) x.values = {*codes, {}, {}};
-  return use.each([use, x, codes](int64_t i) {
-    const Arithmetic& rules = use.rules();
+  return context.each([context, x, codes](int64_t i) {
+    const ErrorModel& model = context.model();
     const Range<N> zero = x.zero(i);
-    const Product<N> scale = x.scales.product(x.scale_of.at(i));
-    Product<N> result =
-        Product<N>::of(Elementwise<N>::plus(x.values.range(i), zero.negated(), rules))
-            .times(scale, rules);
-    if (rules.reorders && result.value.regular)
+    const OpenProduct<N> scale = x.scales.open_product(x.scale_of.at(i));
+    OpenProduct<N> result =
+        OpenProduct<N>::of(Elementwise<N>::plus(x.values.range(i), zero.negated(), model))
+            .times(scale, model);
+    if (model.reorders && result.value.regular)
       result.value =
-          result.value.widened(zero.largest() * scale.value.largest() * N(4 * rules.unit));
+          result.value.widened(zero.largest() * scale.value.largest() * N(4 * model.unit));
     return result;
   });
 }
 
 template <class N>
-Made<N> e8m0(Use<N> use) {
-  return use.each([use, x = use.input(0)](int64_t i) {
+ValuesPtr<N> e8m0(RuleContext<N> context) {
+  return context.each([context, x = context.input(0)](int64_t i) {
     const Range<N> byte = x.range(i);
     if (!byte.regular || nearest(byte.low) < 0 || nearest(byte.high) > 254)
       return Range<N>::anything();
     const auto power = [](const N& end) {
       return std::ldexp(1.0, static_cast<int>(nearest(end)) - 127);
     };
-    return limited(Range<N>::between(power(byte.low), power(byte.high)), use.rules());
+    return limited(Range<N>::between(power(byte.low), power(byte.high)), context.model());
   });
 }
 
 // What one block reaches below and above zero.
 template <class N>
-struct Reach {
+struct BlockExtent {
   Range<N> below = Range<N>::of(0), above = Range<N>::of(0);
 
-  Reach(Use<N> use, int64_t position) {
-    const Rows rows = use.rows();
-    const int64_t block = use.attributes().integer("block", std::max<int64_t>(rows.length, 1));
+  BlockExtent(RuleContext<N> context, int64_t position) {
+    const Rows rows = context.rows();
+    const int64_t block = context.attributes().integer("block", std::max<int64_t>(rows.length, 1));
     const Rows blocks = rows.with_length(std::max<int64_t>((rows.length + block - 1) / block, 1));
     const int64_t first = blocks.place_of(position) * block;
     for (int64_t i = first; i < std::min(first + block, rows.length); ++i) {
-      const Range<N> value = use.values(0).range(rows.at(blocks.row_of(position), i));
+      const Range<N> value = context.values(0).range(rows.at(blocks.row_of(position), i));
       below =
           value.regular ? Elementwise<N>::maximum(below, value.negated()) : Range<N>::anything();
       above = Elementwise<N>::maximum(above, value);
@@ -140,28 +142,29 @@ struct Reach {
 
 // A scale must be finite, bring its block within half a step of the codes, and waste none of them.
 template <class N>
-class Scales : public Values<N> {
+class ChosenScales : public NodeValues<N> {
  public:
-  explicit Scales(Use<N> use) : use_(use), stored_(stored_type(use.problem(), use.number)) {}
+  explicit ChosenScales(RuleContext<N> context)
+      : context_(context), stored_(stored_type(context.bound(), context.number)) {}
 
   Range<N> range(int64_t i) override {
-    const Arithmetic& rules = use_.rules();
-    const Attributes& given = use_.attributes();
+    const ErrorModel& model = context_.model();
+    const Attributes& given = context_.attributes();
     const DTypeInfo& codes = *given.dtype("to");
-    const Reach<N> reach(use_, i);
+    const BlockExtent<N> reach(context_, i);
     const bool affine = given.flag("affine");
     const Range<N> span =
-        affine ? Elementwise<N>::plus(reach.below, reach.above, rules) : reach.magnitude();
+        affine ? Elementwise<N>::plus(reach.below, reach.above, model) : reach.magnitude();
     if (!span.regular) return Range<N>::anything();
     const double steps = codes.highest() - (affine ? codes.lowest() : 0);
     const Range<N> tight =
         Range<N>::between(span.low / N(steps + (codes.format || affine ? 0 : 0.5)),
                           span.high / N(steps))
-            .widened_relatively(6 * rules.unit);
+            .widened_relatively(6 * model.unit);
     const FloatFormat& format = stored_ && stored_->format ? *stored_->format : kF32;
     // Where there is next to nothing to cover, quantizers put in all sorts of constants.
-    if (less(tight.low, N(std::max(format.min_normal(), 4 * rules.tiny)))) {
-      return Range<N>::between(limited(tight, rules).low, format.max_finite());
+    if (less(tight.low, N(std::max(format.min_normal(), 4 * model.tiny)))) {
+      return Range<N>::between(limited(tight, model).low, format.max_finite());
     }
     // A narrow scale may be rounded up, so as still to cover its block.
     const double up =
@@ -181,25 +184,25 @@ class Scales : public Values<N> {
   }
 
  private:
-  Use<N> use_;
+  RuleContext<N> context_;
   const DTypeInfo* stored_;
 };
 
 // The MX specification rounds the block's largest magnitude down to a power of two, and so may
 // saturate it. Libraries also round it up, or to nearest.
 template <class N>
-Made<N> mx_exponent(Use<N> use) {
+ValuesPtr<N> mx_exponent(RuleContext<N> context) {
   enum class Rule : uint8_t { any, floor, ceil };
-  const auto exponent = [use](int64_t i) {
-    const Range<N> most = Reach<N>(use, i).magnitude();
+  const auto exponent = [context](int64_t i) {
+    const Range<N> most = BlockExtent<N>(context, i).magnitude();
     if (!most.regular) return Range<N>::anything();
-    const Rule rule = use.template word<Rule>("rule");
-    const double top = use.attributes().dtype("to")->highest();
+    const Rule rule = context.template word<Rule>("rule");
+    const double top = context.attributes().dtype("to")->highest();
     const double unit = std::exp2(std::logb(top));
     const auto below = [](double value) { return std::logb(value) + 127; };
     const auto above = [&](double value) { return below(std::nextafter(value, 0.0)) + 1; };
     const double low = rule == Rule::ceil
-                           ? above(nearest(most.low) / top * (1 - 2 * use.rules().unit))
+                           ? above(nearest(most.low) / top * (1 - 2 * context.model().unit))
                            : below(nearest(most.low) / unit);
     // Such a block rounds to zeros under any scale, and libraries give it one of at most 1.
     if (low < 1) return Range<N>::between(0, 127);
@@ -208,28 +211,30 @@ Made<N> mx_exponent(Use<N> use) {
                             : above(nearest(most.high) / (rule == Rule::ceil ? top : unit));
     return Range<N>::between(std::min(low, 254.0), std::min(high, 254.0));
   };
-  return use.each(exponent, 1);
+  return context.each(exponent, 1);
 }
 
 template <class N, class Kind>
-Made<N> make(Use<N> use) {
-  return std::make_unique<Kind>(use);
+ValuesPtr<N> make(RuleContext<N> context) {
+  return std::make_unique<Kind>(context);
 }
 
 }  // namespace
 
 template <class N>
-Rules<N> quantization_rules() {
-  return {{"quantize", make<N, Codes<N>>},
-          {"dequantize", [](Use<N> use) { return dequantize<N>(use, nullptr); }},
+RuleTable<N> quantization_rules() {
+  return {{"quantize", make<N, QuantizedCodes<N>>},
+          {"dequantize", [](RuleContext<N> context) { return dequantize<N>(context, nullptr); }},
           {"fake_quantize",
-           [](Use<N> use) { return dequantize<N>(use, std::make_shared<Codes<N>>(use)); }},
+           [](RuleContext<N> context) {
+             return dequantize<N>(context, std::make_shared<QuantizedCodes<N>>(context));
+           }},
           {"e8m0", e8m0<N>},
-          {"scale_for", make<N, Scales<N>>},
+          {"scale_for", make<N, ChosenScales<N>>},
           {"mx_exponent", mx_exponent<N>}};
 }
 
-template Rules<Ball> quantization_rules();
-template Rules<Big> quantization_rules();
+template RuleTable<Ball> quantization_rules();
+template RuleTable<MpfrNumber> quantization_rules();
 
 }  // namespace kerncheck::oracle

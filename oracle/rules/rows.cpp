@@ -1,131 +1,190 @@
-// Reductions, and the ops that work on a whole row.
+// The rules for reductions, and for the other ops that read a whole row.
 
-#include "oracle/flushing.hpp"
-#include "oracle/rowwise.hpp"
+#include "oracle/intervals/flushing.hpp"
+#include "oracle/intervals/regrouping.hpp"
+#include "oracle/intervals/rowwise.hpp"
 #include "oracle/rules/rule.hpp"
 
 namespace kerncheck::oracle {
 namespace {
 
-template <class N>
-using Row = std::vector<Range<N>>;
+constexpr int64_t kTermsPerClockCheck = 1 << 14;
 
 template <class N>
-Tally<N> empty_sum(Use<N> use) {
-  const DTypeInfo* stated = use.attributes().dtype("accumulator");
+OpenSum<N> empty_sum(RuleContext<N> context) {
+  const DTypeInfo* stated = context.attributes().dtype("accumulator");
   return {.accumulates = true, .accumulator = stated ? stated->format : nullptr};
 }
 
-template <class N>
-Made<N> sum(Use<N> use) {
-  const auto total = [use, x = use.whole(0), rows = use.rows()](int64_t row) {
-    Tally<N> result = empty_sum(use);
-    for (int64_t i = 0, first = rows.at(row, 0); i < rows.length; ++i)
-      result.add(x.tally(first + i * rows.step));
-    return result;
-  };
-  return use.each(total, 1);
+// Leaves out the lanes from `count` on.
+OpenSum<Strip> first_lanes(OpenSum<Strip> sums, int64_t count) {
+  const LaneMask used = LaneMask::first(count);
+  if (everywhere(used)) return sums;
+  for_each_number(sums, OpenSum<Strip>(),
+                  [&](Strip& own, const Strip& empty) { own = select(used, own, empty); });
+  return sums;
+}
+
+OpenSum<Strip> added_across(OpenSum<Strip> sums) {
+  for (Strip* part : {&sums.low, &sums.high, &sums.magnitudes, &sums.terms, &sums.peak})
+    *part = sum_across(*part);
+  sums.grain = min_across(sums.grain);
+  sums.regroups |= sums.has_products;
+  return sums;
 }
 
 template <class N>
-Made<N> cumsum(Use<N> use) {
-  const Rows rows = use.rows();
-  return use.by_row(rows, [use, x = use.whole(0), rows](int64_t row) {
-    const bool exclusive = use.attributes().flag("exclusive");
-    std::vector<Tally<N>> prefixes;
+ValuesPtr<N> sum(RuleContext<N> context) {
+  const Rows rows = context.rows();
+  if (!context.suits(rows.length, 0)) return nullptr;
+  return context.by_row(rows.with_length(1), [=, x = context.input_as_is(0)](int64_t row) {
+    OpenSum<N> total = empty_sum(context);
+    for (int64_t i = 0, start = rows.at(row, 0); i < items_in<N>(rows.length); ++i) {
+      if (i % kTermsPerClockCheck == kTermsPerClockCheck - 1) Deadline::check();
+      const auto at = item_of<N>(rows, start, i);
+      if constexpr (kIsStrip<N>) {
+        total.add(first_lanes(x.open_sum(at), at.count));
+      } else {
+        total.add(x.open_sum(at));
+      }
+    }
+    if constexpr (kIsStrip<N>) total = added_across(total);
+    return std::vector{total};
+  });
+}
+
+template <class N>
+ValuesPtr<N> cumsum(RuleContext<N> context) {
+  const Rows rows = context.rows();
+  return context.by_row(rows, [context, x = context.input_as_is(0), rows](int64_t row) {
+    const bool exclusive = context.attributes().flag("exclusive");
+    std::vector<OpenSum<N>> prefixes;
     prefixes.reserve(rows.length);
-    Tally<N> total = empty_sum(use);
+    OpenSum<N> total = empty_sum(context);
     for (int64_t i = 0, first = rows.at(row, 0); i < rows.length; ++i) {
       if (exclusive) prefixes.push_back(total);
-      total.add(x.tally(first + i * rows.step));
+      total.add(x.open_sum(first + i * rows.step));
       if (!exclusive) prefixes.push_back(total);
     }
     return prefixes;
   });
 }
 
-// `function` takes a row, and returns as many results, or one if it reduces.
-template <class N>
-Made<N> map_rows(Use<N> use, std::function<Row<N>(Row<N>)> function) {
-  const Rows rows = use.rows();
-  const bool reduces = use.result_shape() != use.shape(0);
-  return use.by_row(
-      reduces ? rows.with_length(1) : rows,
-      [use, x = use.whole(0), rows, function = std::move(function)](int64_t row) {
-        use.evaluator->budget().require(static_cast<double>(rows.length) * sizeof(Range<N>));
-        return function(x.row(rows, row));
+// `function` takes a row, and returns a row of results, or one range if it reduces.
+template <class N, class Function>
+ValuesPtr<N> map_rows(RuleContext<N> context, Function function) {
+  constexpr bool kReduces = std::is_same_v<std::invoke_result_t<Function, Row<N>>, Range<N>>;
+  const Rows rows = context.rows();
+  if (!context.suits(rows.length, sizeof(Range<N>))) return nullptr;
+  return context.by_row(
+      kReduces ? rows.with_length(1) : rows, [=, x = context.input_as_is(0)](int64_t row) {
+        context.evaluator->budget().require(static_cast<double>(items_in<N>(rows.length)) *
+                                            sizeof(Range<N>));
+        auto result = function(Row<N>{x.row(rows, row), rows.length});
+        if constexpr (kReduces) {
+          return std::vector{result};
+        } else {
+          return std::move(result.items);
+        }
       });
 }
 
 template <class N, auto function>
-Made<N> plain(Use<N> use) {
-  return map_rows<N>(use, [use](const Row<N>& x) { return function(x, use.rules()); });
+ValuesPtr<N> plain(RuleContext<N> context) {
+  return map_rows(context, [context](const Row<N>& x) { return function(x, context.model()); });
+}
+
+template <class N>
+ValuesPtr<N> mean(RuleContext<N> context) {
+  const Rows rows = context.rows();
+  if (!context.suits(rows.length, sizeof(Range<N>))) return nullptr;
+  const LinearOperand<N> x(context.input_as_is(0), rows.length, context.model());
+  return context.by_row(rows.with_length(1), [context, x, rows](int64_t row) {
+    const int64_t items = items_in<N>(rows.length), start = rows.at(row, 0);
+    context.evaluator->budget().require(static_cast<double>(items) * sizeof(Range<N>));
+    Row<N> elements{.length = rows.length};
+    elements.items.reserve(items);
+    for (int64_t i = 0; i < items; ++i)
+      elements.items.push_back(x.at(item_of<N>(rows, start, i)).range);
+    return std::vector{Rowwise<N>::mean(elements, context.model())};
+  });
 }
 
 template <class N, bool negates>
-Made<N> extreme(Use<N> use) {
-  return map_rows<N>(use, [use, nan = use.template word<Nan>("nan")](Row<N> x) {
-    for (size_t i = 0; negates && i < x.size(); ++i) x[i] = x[i].negated();
-    const Range<N> most = with_flushed_ties<N>(Rowwise<N>::maximum(x, nan), x, use.rules());
-    return Row<N>{negates ? most.negated() : most};
+ValuesPtr<N> extreme(RuleContext<N> context) {
+  return map_rows(context, [context, nan = context.template word<Nan>("nan")](Row<N> x) {
+    if (negates) x = x.map(std::mem_fn(&Range<N>::negated));
+    Range<N> most = Rowwise<N>::maximum(x, nan);
+    if constexpr (kIsStrip<N>) {
+      most = most.unless(less(most.smallest(), context.model().tiny));
+    } else {
+      most = with_flushed_ties<N>(most, x.items, context.model());
+    }
+    return negates ? most.negated() : most;
   });
 }
 
 template <class N>
-Made<N> softmax(Use<N> use) {
-  return map_rows<N>(use, [use, masked = use.template word<Masked>("masked")](const Row<N>& x) {
-    return Rowwise<N>::softmax(x, masked, use.rules());
-  });
+ValuesPtr<N> softmax(RuleContext<N> context) {
+  return map_rows(context,
+                  [context, masked = context.template word<Masked>("masked")](const Row<N>& x) {
+                    return Rowwise<N>::softmax(x, masked, context.model());
+                  });
 }
 
 // With no bias the product stays open, since a kernel may take in further factors at any point.
 template <class N, auto function>
-Made<N> normalise(Use<N> use) {
+ValuesPtr<N> normalise(RuleContext<N> context) {
   using E = Elementwise<N>;
-  const size_t inputs = use.node().inputs.size();
-  const Rows rows = use.rows();
-  const auto products = [=, x = use.whole(0), gain = use.input(inputs > 1 ? 1 : 0)](int64_t row) {
-    const auto [values, scale] =
-        function(x.row(rows, row), use.attributes().real("eps", 1e-5), use.rules());
-    std::vector<Product<N>> result;
-    result.reserve(values.size());
-    for (int64_t at = rows.at(row, 0); const Range<N>& value : values) {
-      result.push_back(
-          E::times(use.rules(), value, scale, inputs > 1 ? gain.range(at) : Range<N>::of(1)));
-      at += rows.step;
-    }
-    return result;
+  const size_t inputs = context.node().inputs.size();
+  const Rows rows = context.rows();
+  if (!context.suits(rows.length, sizeof(OpenProduct<N>))) return nullptr;
+  // `finish` takes each product and where it lies.
+  const auto by_row = [=, x = context.input_as_is(0),
+                       gain = context.input(inputs > 1 ? 1 : 0)](const auto& finish) {
+    return context.by_row(rows, [=](int64_t row) {
+      const ErrorModel& model = context.model();
+      const auto [values, scale] = function(Row<N>{x.row(rows, row), rows.length},
+                                            context.attributes().real("eps", 1e-5), model);
+      const OpenProduct<N> factor = OpenProduct<N>::of(scale),
+                           one = OpenProduct<N>::of(Range<N>::of(1));
+      std::vector<std::invoke_result_t<decltype(finish), OpenProduct<N>, At<N>>> result;
+      result.reserve(values.items.size());
+      for (int64_t i = 0, start = rows.at(row, 0); i < std::ssize(values.items); ++i) {
+        const auto at = item_of<N>(rows, start, i);
+        const OpenProduct<N> scaled = OpenProduct<N>::of(values.items[i]).times(factor, model);
+        result.push_back(
+            finish(scaled.times(inputs > 1 ? OpenProduct<N>::of(gain.range(at)) : one, model), at));
+      }
+      return result;
+    });
   };
-  if (inputs < 3) return use.by_row(rows, products);
-  return use.by_row(rows, [=, bias = use.input(2)](int64_t row) {
-    Row<N> result;
-    result.reserve(rows.length);
-    for (int64_t at = rows.at(row, 0); const Product<N>& product : products(row)) {
-      result.push_back(E::biased(product.settle(use.rules()), bias.range(at), use.rules()));
-      at += rows.step;
-    }
-    return result;
+  if (inputs < 3) return by_row([](const OpenProduct<N>& product, At<N>) { return product; });
+  return by_row([context, bias = context.input(2)](const OpenProduct<N>& product, At<N> at) {
+    return E::biased(product.to_range(context.model()), bias.range(at), context.model());
   });
 }
 
 }  // namespace
 
 template <class N>
-Rules<N> row_rules() {
+RuleTable<N> row_rules() {
   using W = Rowwise<N>;
-  return {{"sum", sum<N>},
-          {"cumsum", cumsum<N>},
-          {"mean", plain<N, W::mean>},
-          {"max", extreme<N, false>},
-          {"min", extreme<N, true>},
-          {"softmax", softmax<N>},
-          {"log_softmax", plain<N, W::log_softmax>},
-          {"logsumexp", plain<N, W::logsumexp>},
-          {"layernorm", normalise<N, W::by_variance>},
-          {"rmsnorm", normalise<N, W::by_root_mean_square>}};
+  RuleTable<N> table{{"sum", sum<N>},
+                     {"mean", mean<N>},
+                     {"max", extreme<N, false>},
+                     {"min", extreme<N, true>},
+                     {"softmax", softmax<N>},
+                     {"log_softmax", plain<N, W::log_softmax>},
+                     {"logsumexp", plain<N, W::logsumexp>},
+                     {"layernorm", normalise<N, W::by_variance>},
+                     {"rmsnorm", normalise<N, W::by_root_mean_square>}};
+  if constexpr (!kIsStrip<N>) table.emplace("cumsum", cumsum<N>);
+  return table;
 }
 
-template Rules<Ball> row_rules();
-template Rules<Big> row_rules();
+template RuleTable<Strip> row_rules();
+template RuleTable<Ball> row_rules();
+template RuleTable<MpfrNumber> row_rules();
 
 }  // namespace kerncheck::oracle

@@ -1,38 +1,46 @@
 #pragma once
 
+// What a rule is written against. A rule is a function that takes the RuleContext of a node and
+// returns the node's NodeValues. Each file in this folder holds the rules of one family of ops.
+
 #include <map>
 #include <memory>
 #include <string_view>
 
-#include "oracle/big.hpp"
-#include "oracle/evaluator.hpp"
+#include "oracle/intervals/computed_values.hpp"
+#include "oracle/intervals/evaluator.hpp"
+#include "oracle/numbers/mpfr_number.hpp"
 
 namespace kerncheck::oracle {
 
-template <class N>
-using Made = std::unique_ptr<Values<N>>;
+/// Strips do not pay for rows that are shorter than this.
+inline constexpr int64_t kShortestStrip = 12;
 
-/// What a rule sees of its node. It is cheap to copy, and outlived by all that it refers to.
+/// What a rule returns. With Strip it may be null, which leaves the node to single elements.
 template <class N>
-struct Use {
+using ValuesPtr = std::unique_ptr<NodeValues<N>>;
+
+/// Gives a rule its node's attributes, shapes and inputs, and helpers to build the result. It is
+/// cheap to copy, and stays valid as long as the evaluator, so a rule's lambdas may capture it.
+template <class N>
+struct RuleContext {
   Evaluator<N>* evaluator;
-  size_t number;
+  size_t number;  ///< The node's index in the graph.
 
-  [[nodiscard]] const Problem& problem() const { return evaluator->problem(); }
-  [[nodiscard]] const Arithmetic& rules() const { return evaluator->rules(); }
-  [[nodiscard]] const Node& node() const { return problem().graph.nodes[number]; }
-  [[nodiscard]] const Attributes& attributes() const {
-    return problem().binding.attributes[number];
-  }
-  [[nodiscard]] const Shape& result_shape() const { return problem().binding.shapes[number]; }
+  [[nodiscard]] const BoundGraph& bound() const { return evaluator->bound(); }
+  [[nodiscard]] const ErrorModel& model() const { return evaluator->model(); }
+  [[nodiscard]] const Node& node() const { return bound().graph.nodes[number]; }
+  [[nodiscard]] const Attributes& attributes() const { return bound().binding.attributes[number]; }
+  [[nodiscard]] const Shape& result_shape() const { return bound().binding.shapes[number]; }
   [[nodiscard]] const Shape& shape(size_t which) const {
-    return problem().binding.shapes[node().inputs[which]];
+    return bound().binding.shapes[node().inputs[which]];
   }
   [[nodiscard]] std::vector<Shape> shapes() const {
     std::vector<Shape> result(node().inputs.size());
     for (size_t which = 0; which < result.size(); ++which) result[which] = shape(which);
     return result;
   }
+  /// A word attribute, as the enum that lists its words in the same order.
   template <class Enum>
   [[nodiscard]] Enum word(std::string_view name) const {
     return static_cast<Enum>(attributes().integer(name, 0));
@@ -40,66 +48,89 @@ struct Use {
   /// The first input's rows along `axis`.
   [[nodiscard]] Rows rows() const { return {shape(0), attributes().axis(shape(0).size())}; }
 
-  [[nodiscard]] Values<N>& values(size_t which) const {
+  [[nodiscard]] NodeValues<N>& values(size_t which) const {
     return evaluator->values(node().inputs[which]);
   }
-  /// In its own shape.
-  [[nodiscard]] Input<N> whole(size_t which) const { return spread(which, shape(which)); }
-  /// In the result's shape.
-  [[nodiscard]] Input<N> input(size_t which) const { return spread(which, result_shape()); }
-  [[nodiscard]] Input<N> spread(size_t which, const Shape& to) const {
+  /// Input `which`, read in its own shape.
+  [[nodiscard]] BroadcastInput<N> input_as_is(size_t which) const {
+    return input_in(which, shape(which));
+  }
+  /// Input `which`, broadcast to the result's shape.
+  [[nodiscard]] BroadcastInput<N> input(size_t which) const {
+    return input_in(which, result_shape());
+  }
+  [[nodiscard]] BroadcastInput<N> input_in(size_t which, const Shape& to) const {
     return {values(which), shape(which), to};
   }
 
-  /// `fill` returns one of `rows`, as a vector.
+  /// Builds the result from `fill(row)`, which returns one of `rows` as a vector.
   template <class Fill>
-  [[nodiscard]] Made<N> by_row(const Rows& rows, Fill fill) const {
+  [[nodiscard]] ValuesPtr<N> by_row(const Rows& rows, Fill fill) const {
     using T = typename decltype(fill(0))::value_type;
-    return std::make_unique<ByRow<N, T>>(evaluator->budget(), rules(), rows, std::move(fill));
+    const bool keeps =
+        !kIsStrip<N> || rows.step != 1 || evaluator->reading(number) != Reading::once_in_order;
+    return std::make_unique<CachedRows<N, T>>(evaluator->budget(), model(), rows, std::move(fill),
+                                              keeps);
   }
 
-  /// `make` returns the element at a position. `run` of them are computed together.
+  /// Builds the result from `make(at)`, which returns one element or strip. `run` consecutive
+  /// elements are computed and cached together.
   template <class Make>
-  [[nodiscard]] Made<N> each(Make make, int64_t run = 64) const {
+  [[nodiscard]] ValuesPtr<N> each(Make make, int64_t run = 64) const {
+    using T = std::invoke_result_t<Make, At<N>>;
+    if constexpr (kIsStrip<N>) {
+      if (evaluator->reading(number) != Reading::repeatedly)
+        return std::make_unique<StreamedStrips<T>>(model(), std::move(make));
+    }
     const int64_t size = element_count(result_shape());
     return by_row({size / run + 1, run, 1}, [size, run, make = std::move(make)](int64_t row) {
-      std::vector<decltype(make(0))> result;
-      result.reserve(std::min(run, size));
-      for (int64_t i = row * run; i < std::min(size, (row + 1) * run); ++i)
-        result.push_back(make(i));
+      const Rows own(1, std::min(run, size - row * run), 1);
+      std::vector<T> result;
+      result.reserve(items_in<N>(own.length));
+      for (int64_t i = 0; i < items_in<N>(own.length); ++i)
+        result.push_back(make(item_of<N>(own, row * run, i)));
       return result;
     });
   }
+
+  /// Whether N can be used on rows of this length, of which each item takes `bytes`. Single
+  /// elements always can, since nothing else would judge them.
+  [[nodiscard]] bool suits(int64_t length, double bytes) const {
+    return !kIsStrip<N> ||
+           (length >= kShortestStrip &&
+            evaluator->budget().fits(static_cast<double>(items_in<N>(length)) * bytes));
+  }
 };
 
-/// By the op's name.
+/// The rules of a family of ops, by the op's name.
 template <class N>
-using Rules = std::map<std::string_view, Made<N> (*)(Use<N>)>;
+using RuleTable = std::map<std::string_view, ValuesPtr<N> (*)(RuleContext<N>)>;
 
 template <class N>
-Rules<N> arithmetic_rules();
+RuleTable<N> arithmetic_rules();
 template <class N>
-Rules<N> discrete_rules();
+RuleTable<N> discrete_rules();
 template <class N>
-Rules<N> row_rules();
+RuleTable<N> row_rules();
 template <class N>
-Rules<N> order_rules();
+RuleTable<N> order_rules();
 template <class N>
-Rules<N> product_rules();
+RuleTable<N> product_rules();
 template <class N>
-Rules<N> attention_rules();
+RuleTable<N> attention_rules();
 template <class N>
-Rules<N> quantization_rules();
+RuleTable<N> quantization_rules();
 
 /// An input's values as the kernel gave them, if it is also an output; otherwise null.
 template <class N>
-Made<N> as_returned(Use<N> use, size_t which);
-/// For a leaf, and for any op with an index map or a picker.
+ValuesPtr<N> as_returned(RuleContext<N> context, size_t which);
+/// The rules that need no table: for a leaf, for any op with an index map, and for any op with a
+/// picker.
 template <class N>
-Made<N> leaf(Use<N> use);
+ValuesPtr<N> leaf(RuleContext<N> context);
 template <class N>
-Made<N> moved(Use<N> use);
+ValuesPtr<N> moved(RuleContext<N> context);
 template <class N>
-Made<N> picked(Use<N> use);
+ValuesPtr<N> picked(RuleContext<N> context);
 
 }  // namespace kerncheck::oracle

@@ -1,3 +1,5 @@
+// Reports accesses that are out of bounds or misaligned, and stores to an input.
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -15,14 +17,17 @@ std::string describe(const Access& access) {
 [[noreturn]] void report(const Access& access, int lane, const char* kind, std::string summary,
                          std::string hint = "") {
   const bool is_tensor = access.region && access.region->buffer;
-  throw Halt{{kind, std::move(summary),
-              access.warp.site(access.instruction.pc, access.thread_lane(lane)),
-              is_tensor ? access.region->name : "", std::move(hint)}};
+  throw StopLaunch{{.kind = kind,
+                    .summary = std::move(summary),
+                    .site = access.warp.site(access.instruction.pc, access.thread_lane(lane)),
+                    .tensor = is_tensor ? access.region->name : "",
+                    .hint = std::move(hint),
+                    .allocation = access.region ? access.region->allocation_address() : 0}};
 }
 
 [[noreturn]] void report_outside(const Access& access) {
   const int lane = first_lane(access.outside);
-  const uint64_t address = access.addresses[lane];
+  const uint64_t address = access.address(lane);
   if (!access.region) {
     report(
         access, lane, kinds::kOutOfBounds,
@@ -30,18 +35,25 @@ std::string describe(const Access& access) {
   }
   const Region& region = *access.region;
   const auto offset = static_cast<int64_t>(address - region.address);
+  if (region.allocation && region.allocation->is_freed) {
+    report(access, lane, kinds::kOutOfBounds,
+           fmt::format("{} at byte {} of {}, which has been freed", describe(access), offset,
+                       region.name));
+  }
+  const bool is_case = !access.warp.context->launch->buffers.empty();
   if (region.buffer && offset % region.element_bytes == 0) {
     report(access, lane, kinds::kOutOfBounds,
            fmt::format("{} at element {} of {}, which spans {}", describe(access),
                        offset / region.element_bytes, region.name, region.view.span()));
   }
-  const auto& symbols = access.warp.machine->program->symbols;
-  const bool is_dynamic = !region.buffer && symbols[region.index].is_dynamic;
+
   report(
       access, lane, kinds::kOutOfBounds,
       fmt::format("{} at byte {} of {}{}, which has {}", describe(access), offset,
                   region.space == Space::shared ? "shared " : "", region.name, region.span_bytes()),
-      is_dynamic ? "its size is `shared` in the target file" : "");
+      !region.is_dynamic ? ""
+      : is_case          ? "its size is `shared` in the target file"
+                         : "its size is the launch's dynamic shared memory");
 }
 
 [[noreturn]] void report_misaligned(const Access& access, int lane) {
@@ -50,6 +62,9 @@ std::string describe(const Access& access) {
   std::string hint;
   if (region.buffer && region.address % size != 0) {
     hint = fmt::format("if callers always align {}, declare align = {} on it", region.name, size);
+  } else if (region.space == Space::shared && region.address % size != 0) {
+    hint = fmt::format("ptxas aligns {} only as far as it is declared; declare it with alignas({})",
+                       region.name, size);
   } else if (region.buffer && !region.buffer->slice->is_dense() &&
              std::ranges::any_of(region.buffer->slice->layout.strides, [&](int64_t stride) {
                return stride != 1 && stride * region.element_bytes % size != 0;
@@ -60,14 +75,14 @@ std::string describe(const Access& access) {
   }
   report(access, lane, kinds::kMisaligned,
          fmt::format("{} at an address in {} that is {} mod {}", describe(access), region.name,
-                     access.addresses[lane] % size, size),
+                     access.address(lane) % size, size),
          hint);
 }
 
 void check_gaps(const Access& access) {
   for_each_lane(access.lanes & ~access.inside, [&](int lane) {
     for (int byte = 0; byte < access.bytes; ++byte) {
-      if (access.region->storage_offset(access.addresses[lane] + byte) >= 0) continue;
+      if (access.region->storage_offset(access.address(lane) + byte) >= 0) continue;
       report(access, lane, kinds::kOutOfBounds,
              fmt::format("{} into a gap between the elements of {}, which belongs to someone else",
                          describe(access), access.region->name));
@@ -79,11 +94,12 @@ class AccessChecker : public Observer {
  public:
   void on_access(const Access& access) override {
     const auto low = static_cast<uint32_t>(access.alignment - 1);
-    const Mask misaligned = access.lanes & lanes_where([&](int lane) {
-                              return (static_cast<uint32_t>(access.addresses[lane]) & low) != 0;
-                            });
     if (access.outside != 0) report_outside(access);
-    if (misaligned != 0) report_misaligned(access, first_lane(misaligned));
+    if ((access.address_bits & low) != 0) {
+      report_misaligned(access, first_lane(access.lanes & lanes_where([&](int lane) {
+                                             return (access.address(lane) & low) != 0;
+                                           })));
+    }
     if (access.kind == Access::Kind::load) return;
     if (const Region& region = *access.region; region.read_only) {
       report(access, first_lane(access.lanes), kinds::kWriteToInput,
@@ -98,6 +114,8 @@ class AccessChecker : public Observer {
 
 }  // namespace
 
-std::unique_ptr<Observer> make_access_checker() { return std::make_unique<AccessChecker>(); }
+std::unique_ptr<Observer> make_access_checker(const CheckerInputs& /*inputs*/) {
+  return std::make_unique<AccessChecker>();
+}
 
 }  // namespace kerncheck::ptx

@@ -1,3 +1,6 @@
+// Reports barriers and warp collectives that not all of their threads reach, and misused mbarriers
+// and copies.
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,26 +12,50 @@ namespace kerncheck::ptx {
 namespace {
 
 [[noreturn]] void report(const Warp& warp, uint32_t pc, Mask lanes, std::string summary) {
-  throw Halt{{kinds::kBarrierDivergence, std::move(summary), warp.site(pc, first_lane(lanes))}};
+  throw StopLaunch{
+      {kinds::kBarrierDivergence, std::move(summary), warp.site(pc, first_lane(lanes))}};
 }
 
 std::string thread_at(const Warp& warp, uint32_t pc, Mask lanes, std::string_view verb) {
   return fmt::format("thread {} {} at {}", warp.index * kWarpSize + first_lane(lanes), verb,
-                     warp.machine->program->sites[pc].short_name());
+                     warp.context->kernel->sites[pc].short_name());
 }
 
-std::vector<bool> reachable_from(const Program& program, uint32_t start) {
-  std::vector<bool> seen(program.code.size());
-  for (std::vector open{start}; !open.empty();) {
-    const Instruction& op = program.code[open.back()];
-    open.pop_back();
-    if (seen[op.pc]) continue;
-    seen[op.pc] = true;
-    if (op.flow == Flow::branch) open.push_back(op.target);
-    if (op.guarded || (op.flow != Flow::branch && op.flow != Flow::exit)) open.push_back(op.pc + 1);
+// A warp that never gets its registers is why the others wait.
+void check_registers(const Block& stuck) {
+  for (const Block* block : stuck.cluster) {
+    for (const Warp& warp : block->warps) {
+      for (const LaneGroup& lane_group : warp.lane_groups) {
+        const Instruction& op = warp.context->kernel->code[lane_group.pc];
+        if (lane_group.state != LaneGroup::State::at_barrier || lane_group.lanes != warp.live ||
+            static_cast<BarrierOp>(op.variant) != BarrierOp::registers)
+          continue;
+        throw StopLaunch{{kinds::kHang,
+                          fmt::format("setmaxnreg waits for {} registers a thread, and the block's "
+                                      "other warps never give up enough",
+                                      warp.regs.get(op.in[0], 0)),
+                          warp.site(op.pc, 0)}};
+      }
+    }
   }
-  return seen;
 }
+
+// The pc of each lane's latest shared access. The latest of all is kept apart, since the next
+// access mostly has the same lanes.
+struct LastAccesses {
+  Mask lanes = ~Mask{0};
+  uint32_t pc = kNoPc;
+  Lanes<uint32_t> earlier;
+
+  void note(Mask by, uint32_t at) {
+    for_each_lane(lanes & ~by, [&](int lane) { earlier[lane] = pc; });
+    lanes = by;
+    pc = at;
+  }
+  [[nodiscard]] uint32_t of(int lane) const {
+    return (lanes & kLaneBits[lane]) != 0 ? pc : earlier[lane];
+  }
+};
 
 class BarrierChecker : public Observer {
  public:
@@ -39,12 +66,10 @@ class BarrierChecker : public Observer {
 
   void on_access(const Access& access) override {
     if (!access.region || access.region->space != Space::shared) return;
-    Lanes<uint32_t>& last = last_shared_[access.warp.block->slot][access.warp.index];
+    LastAccesses& last = last_shared_[access.warp.block->slot][access.warp.index];
     const uint32_t pc = access.instruction.pc;
     const Mask lanes = access.issuer < 0 ? access.lanes : kLaneBits[access.issuer];
-    for (int lane = 0; lane < kWarpSize; ++lane) {
-      last[lane] = (lanes & kLaneBits[lane]) != 0 ? pc : last[lane];
-    }
+    last.note(lanes, pc);
   }
 
   void on_collective(const Instruction& op, const Warp& warp, Mask lanes) override {
@@ -54,24 +79,27 @@ class BarrierChecker : public Observer {
                          first_lane(~lanes)));
     }
     const auto* members = warp.regs.lanes<Mask>(op.in[op.inputs - 1]);
-    const Mask strays =
-        lanes & lanes_where([&](int lane) { return (members[lane] & kLaneBits[lane]) == 0; });
+    if (op.in[op.inputs - 1].is_constant && (lanes & ~members[0]) == 0) return;
+    Mask strays = 0;
+    for (int lane = 0; lane < kWarpSize; ++lane) strays |= ~members[lane] & kLaneBits[lane];
+    strays &= lanes;
     if (strays == 0) return;
     report(warp, op.pc, strays,
            fmt::format("lane {} runs a warp operation whose mask {:#010x} leaves it out",
                        first_lane(strays), members[first_lane(strays)]));
   }
 
-  void on_barrier(const Block& block, std::span<const Arrival> arrivals,
+  void on_barrier(const Block& block, std::span<const BarrierArrival> arrivals,
                   bool whole_block) override {
-    const Arrival* leader = arrivals.data();
-    for (const Arrival& other : arrivals) {
+    const BarrierArrival* leader = arrivals.data();
+    for (const BarrierArrival& other : arrivals) {
       // With a thread count, only each warp has to agree on the instruction.
       if (!whole_block && other.warp != leader->warp) leader = &other;
       if (other.instruction == leader->instruction) continue;
       if (!other.instruction->aligned || !leader->instruction->aligned) continue;
-      const Arrival& early = other.instruction->pc < leader->instruction->pc ? other : *leader;
-      const Arrival& late = &early == leader ? other : *leader;
+      const BarrierArrival& early =
+          other.instruction->pc < leader->instruction->pc ? other : *leader;
+      const BarrierArrival& late = &early == leader ? other : *leader;
       report(*early.warp, early.instruction->pc, early.lanes,
              "not all threads reach this barrier: " +
                  thread_at(*late.warp, late.instruction->pc, late.lanes, "waits at another,"));
@@ -83,13 +111,16 @@ class BarrierChecker : public Observer {
 
   void on_misuse(const Instruction& op, const Warp& warp, int lane,
                  const std::string& why) override {
-    throw Halt{{kinds::kAsyncHazard, why, warp.site(op.pc, lane)}};
+    throw StopLaunch{{kinds::kAsyncHazard, why, warp.site(op.pc, lane)}};
   }
 
+  void on_stall(const Block& block, uint64_t /*steps*/) override { check_registers(block); }
+
   void on_deadlock(const Block& block) override {
-    std::vector<std::pair<const Warp*, Strand>> waiting;
+    check_registers(block);
+    std::vector<std::pair<const Warp*, LaneGroup>> waiting;
     for (const Warp& warp : block.warps) {
-      for (const Strand& strand : warp.strands) waiting.emplace_back(&warp, strand);
+      for (const LaneGroup& lane_group : warp.lane_groups) waiting.emplace_back(&warp, lane_group);
     }
     const auto [first, last] =
         std::ranges::minmax(waiting, {}, [](const auto& entry) { return entry.second.pc; });
@@ -102,39 +133,40 @@ class BarrierChecker : public Observer {
 
  private:
   void forget(const Block& block) {
-    Lanes<uint32_t> none;
-    none.fill(Origin::kNone);
-    last_shared_[block.slot].assign(block.warps.size(), none);
+    last_shared_[block.slot].resize(block.warps.size());
+    for (LastAccesses& last : last_shared_[block.slot]) last.note(~Mask{0}, kNoPc);
   }
 
   // A thread that returns before a barrier counts as having arrived, and many kernels rely on that.
   // One that goes round the barrier and then uses shared memory is another matter. A global access
   // proves nothing, since nvcc may merge an early return's store with one after the barrier.
-  void check_exited(const Warp& warp, const Arrival& arrival) {
+  void check_exited(const Warp& warp, const BarrierArrival& arrival) {
     const uint32_t barrier = arrival.instruction->pc;
     for_each_lane(warp.launched & ~warp.live, [&](int lane) {
-      const uint32_t access = last_shared_[warp.block->slot][warp.index][lane];
-      if (access == Origin::kNone) return;
-      const Program& program = *warp.machine->program;
-      if (!reaches(program, barrier, access) || reaches(program, access, barrier)) return;
+      const uint32_t access = last_shared_[warp.block->slot][warp.index].of(lane);
+      if (access == kNoPc) return;
+      const DecodedKernel& kernel = *warp.context->kernel;
+      if (!reaches(kernel, barrier, access) || reaches(kernel, access, barrier)) return;
       report(*arrival.warp, barrier, arrival.lanes,
              "not all threads reach this barrier: " +
                  thread_at(warp, access, kLaneBits[lane], "skips it and uses shared memory"));
     });
   }
 
-  bool reaches(const Program& program, uint32_t from, uint32_t to) {
-    if (!reachable_.contains(from)) reachable_[from] = reachable_from(program, from);
+  bool reaches(const DecodedKernel& kernel, uint32_t from, uint32_t to) {
+    if (!reachable_.contains(from)) reachable_[from] = kernel.reachable_from(from);
     return reachable_[from][to];
   }
 
   // By block slot and warp: each lane's latest shared access since the last barrier.
-  std::vector<std::vector<Lanes<uint32_t>>> last_shared_;
+  std::vector<std::vector<LastAccesses>> last_shared_;
   std::map<uint32_t, std::vector<bool>> reachable_;
 };
 
 }  // namespace
 
-std::unique_ptr<Observer> make_barrier_checker() { return std::make_unique<BarrierChecker>(); }
+std::unique_ptr<Observer> make_barrier_checker(const CheckerInputs& /*inputs*/) {
+  return std::make_unique<BarrierChecker>();
+}
 
 }  // namespace kerncheck::ptx

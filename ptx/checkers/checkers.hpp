@@ -1,56 +1,50 @@
 #pragma once
 
+// The list of checkers. A checker is an Observer that throws StopLaunch when it sees a defect. To
+// add one, write it in a file of this folder, and give it a declaration and an entry below.
+
 #include <memory>
-#include <string>
-#include <string_view>
 #include <vector>
 
-#include "core/outcome.hpp"
-#include "ptx/machine.hpp"
+#include "ptx/exec/launch_context.hpp"
 
 namespace kerncheck::ptx {
 
-class Races;
-class Writers;
+class HappensBefore;
+class LastWriters;
+class RaceDetector;
 
-/// Out-of-bounds and misaligned accesses, and writes to inputs.
-std::unique_ptr<Observer> make_access_checker();
-/// Undefined values that reach an address, a branch or an output, and outputs left unwritten.
-/// `races` explains those that a race has left undefined.
-std::unique_ptr<Observer> make_definedness_checker(const Writers& writers,
-                                                   const Races* races = nullptr);
-/// Barriers and warp collectives that not all of their threads reach, and misused mbarriers.
-std::unique_ptr<Observer> make_barrier_checker();
-/// Hangs, traps and failed assertions.
-std::unique_ptr<Observer> make_termination_checker();
-
-/// Judges nothing: it fills `feedback` with what each launch did. If that has counters already, the
-/// program shares them.
-std::unique_ptr<Observer> make_coverage_observer(const Program& program, Feedback& feedback);
-
-/// Remembers who last stored each element of each output.
-class Writers : public Observer {
- public:
-  void on_launch(const Machine& machine) override;
-  void on_access(const Access& access) override;
-
-  // Both speak of the latest launch, which must still exist.
-  [[nodiscard]] Site last_writer(std::string_view output, int64_t position) const;
-  /// The store that came closest to an element; failing that, the kernel's last one.
-  [[nodiscard]] Site nearest_store(std::string_view output, int64_t position) const;
-
- private:
-  struct Writer {
-    uint32_t pc = Origin::kNone;
-    uint32_t block = 0;
-    uint32_t thread = 0;
-  };
-
-  const Machine* machine_ = nullptr;
-  std::vector<std::vector<Writer>> writers_;  // By region, then element.
+/// The observers that a checker may consult. Under CheckedExecutor none is null.
+struct CheckerInputs {
+  const LastWriters* writers = nullptr;
+  const RaceDetector* races = nullptr;
+  const HappensBefore* happens_before = nullptr;
 };
 
-/// "y[2, 5]"
-std::string element_name(const Region& region, int64_t position);
+/// How to make one checker, and the kinds of defect that reports should say it looks for.
+struct CheckerEntry {
+  std::unique_ptr<Observer> (*make)(const CheckerInputs&);
+  std::vector<const char*> kinds;
+};
+
+std::unique_ptr<Observer> make_access_checker(const CheckerInputs& inputs);
+std::unique_ptr<Observer> make_definedness_checker(const CheckerInputs& inputs);
+std::unique_ptr<Observer> make_barrier_checker(const CheckerInputs& inputs);
+std::unique_ptr<Observer> make_termination_checker(const CheckerInputs& inputs);
+std::unique_ptr<Observer> make_product_checker(const CheckerInputs& inputs);
+std::unique_ptr<Observer> make_peer_checker(const CheckerInputs& inputs);
+
+/// Checkers see each event in this order, so where two would object the earlier one reports.
+inline std::vector<CheckerEntry> all_checkers() {
+  using namespace kinds;
+  return {
+      {make_access_checker, {kOutOfBounds, kMisaligned, kWriteToInput}},
+      {make_definedness_checker, {kUnwrittenOutput, kUninitializedRead, kRace, kAsyncHazard}},
+      {make_barrier_checker, {kBarrierDivergence, kAsyncHazard}},
+      {make_termination_checker, {kHang, kDeviceAssert}},
+      {make_product_checker, {kAsyncHazard}},
+      {make_peer_checker, {kRace, kAsyncHazard}},
+  };
+}
 
 }  // namespace kerncheck::ptx

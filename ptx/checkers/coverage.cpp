@@ -1,10 +1,14 @@
+// Collects the coverage that guides a search.
+//
 // Block coverage alone says little about a kernel, which may have two branches. So each comparison
 // and branch counts how its lanes split, and each access its mask and alignment. The counters'
 // sizes tell loop counts apart.
 
+#include "ptx/checkers/coverage.hpp"
+
 #include <utility>
 
-#include "ptx/checkers/checkers.hpp"
+#include "ptx/exec/launch_context.hpp"
 
 namespace kerncheck::ptx {
 namespace {
@@ -14,10 +18,10 @@ constexpr size_t kMaxComparisons = 256;
 
 class Coverage : public Observer {
  public:
-  Coverage(const Program& program, Feedback& feedback)
-      : feedback_(feedback), hinted_(program.code.size()) {}
+  Coverage(const DecodedKernel& kernel, CoverageFeedback& feedback)
+      : feedback_(feedback), hinted_(kernel.code.size()) {}
 
-  void on_launch(const Machine& /*machine*/) override {
+  void on_launch(const LaunchContext& /*context*/) override {
     feedback_.comparisons.clear();
     hinted_.assign(hinted_.size(), 0);
   }
@@ -27,7 +31,7 @@ class Coverage : public Observer {
   }
 
   void on_access(const Access& access) override {
-    const bool aligned = access.addresses[first_lane(access.lanes)] % 16 == 0;
+    const bool aligned = access.address(first_lane(access.lanes)) % 16 == 0;
     count(access.instruction, (aligned ? 1 : 0) + (access.lanes == ~Mask{0} ? 2 : 0));
   }
 
@@ -42,7 +46,7 @@ class Coverage : public Observer {
       const bool negative = !op.type.is_float() && bits >> (op.type.bits - 1) != 0;
       return negative ? bits | ~low_bits(op.type.bits) : bits;
     };
-    const size_t fixed = op.in[0].is_constant ? 0 : 1;
+    const size_t fixed = op.in[0].is_register() ? 1 : 0;
     feedback_.comparisons.push_back({operand(1 - fixed), operand(fixed), tests_equality(op)});
   }
 
@@ -53,16 +57,17 @@ class Coverage : public Observer {
     counter += counter < 255 ? 1 : 0;
   }
 
-  Feedback& feedback_;
+  CoverageFeedback& feedback_;
   std::vector<uint8_t> hinted_;
 };
 
 }  // namespace
 
-std::unique_ptr<Observer> make_coverage_observer(const Program& program, Feedback& feedback) {
+std::unique_ptr<Observer> make_coverage_observer(const DecodedKernel& kernel,
+                                                 CoverageFeedback& feedback) {
   if (feedback.counters.empty())
-    feedback.counters.resize(program.code.size() * kCountersPerInstruction);
-  return std::make_unique<Coverage>(program, feedback);
+    feedback.counters.resize(kernel.code.size() * kCountersPerInstruction);
+  return std::make_unique<Coverage>(kernel, feedback);
 }
 
 }  // namespace kerncheck::ptx

@@ -1,29 +1,50 @@
+// What every memory instruction shares: address operands, ordering modifiers, and loads and stores
+// that go byte by byte.
+
 #include "ptx/instructions/access.hpp"
+
+#include <algorithm>
 
 namespace kerncheck::ptx {
 namespace {
 
 int64_t byte_offset(const Access& access, int lane, int byte) {
-  if ((access.inside & kLaneBits[lane]) != 0) return int64_t{access.offsets[lane]} + byte;
-  const int64_t offset = access.region->storage_offset(access.addresses[lane] + byte);
+  if ((access.inside & kLaneBits[lane]) != 0)
+    return static_cast<int64_t>(access.offset(lane)) + byte;
+  const int64_t offset = access.region->storage_offset(access.address(lane) + byte);
   return offset < 0 ? offset : offset + lane_base(*access.region, access.warp, lane);
 }
 
-bool is_tainted(const Access& access, int lane, int byte) {
-  return (access.tainted() & kLaneBits[lane]) != 0 && (access.taint->bytes[lane] >> byte & 1) != 0;
+bool is_racy(const Access& access, int lane, int byte) {
+  return (access.racy_lanes() & kLaneBits[lane]) != 0 &&
+         (access.racy->bytes[lane] >> byte & 1) != 0;
 }
 
 Origin race_origin(const Access& access, int lane) {
-  return {.pc = access.instruction.pc, .race = access.taint->races[lane]};
+  return {access.instruction.pc, Origin::Cause::race, access.racy->races[lane]};
 }
 
 }  // namespace
 
-uint8_t Access::stored_byte(int lane, int byte) const {
-  if (parcel) return parcel->data[lane][byte];
-  const int size = bytes / (instruction.inputs - 1);
-  return static_cast<uint8_t>(warp.regs.get(instruction.in[1 + byte / size], lane) >>
-                              (byte % size * 8));
+Access::LaneBytes Access::stored_bytes(int lane) const {
+  LaneBytes stored{};
+  if (payload) {
+    std::ranges::copy(payload->data[lane], stored.begin());
+    return stored;
+  }
+  const int count = instruction.inputs - 1, size = bytes >> std::countr_zero<uint32_t>(count);
+  for (int i = 0; i < count; ++i) {
+    const uint64_t value = warp.regs.get(instruction.in[1 + i], lane);
+    std::memcpy(&stored[i * size], &value, size);
+  }
+  return stored;
+}
+
+bool Access::stores_alike(int lane, int other) const {
+  if (payload) return payload->data[lane] == payload->data[other];
+  return std::all_of(&instruction.in[1], instruction.in.data() + instruction.inputs, [&](Arg arg) {
+    return warp.regs.get(arg, lane) == warp.regs.get(arg, other);
+  });
 }
 
 Address::Address(Decoder& decoder, const Operand& operand) {
@@ -36,16 +57,18 @@ Address::Address(Decoder& decoder, const Operand& operand) {
   offset = reg ? inner.integer : 0;
 }
 
-Ordering take_memory_modifiers(Decoder& decoder) {
+MemoryOrder take_memory_modifiers(Decoder& decoder) {
   decoder.ignore({"weak", "nc", "ca", "cg", "cs", "cv", "lu", "wb", "wt"});
-  decoder.ignore({"cluster", "gpu", "sys", "mmio"});
+  decoder.ignore({"gpu", "sys", "mmio"});
   decoder.ignore({"L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last"});
   decoder.ignore({"L1::no_allocate", "L2::evict_normal", "L2::evict_first", "L2::evict_last"});
   decoder.ignore({"L2::64B", "L2::128B", "L2::256B"});
-  Ordering order{.is_volatile = decoder.take("volatile"),
-                 .releases = decoder.take_one({"release", "acq_rel"}).has_value(),
-                 .block_only = decoder.take("cta")};
-  order.strong = decoder.take_one({"relaxed", "acquire"}) || order.is_volatile || order.releases;
+  MemoryOrder order{.is_volatile = decoder.take("volatile"),
+                    .releases = decoder.take_one({"release", "acq_rel"}).has_value(),
+                    .is_relaxed = decoder.take("relaxed"),
+                    .block_only = decoder.take("cta"),
+                    .cluster_only = decoder.take("cluster")};
+  order.strong = decoder.take("acquire") || order.is_relaxed || order.is_volatile || order.releases;
   return order;
 }
 
@@ -53,40 +76,48 @@ void take_cache_policy(Decoder& decoder) {
   if (decoder.take("L2::cache_hint")) decoder.next_operand();
 }
 
-Loaded load_bytes(const Access& access, const Arena& arena, int lane, int skip, int count) {
-  Loaded result{.origin = {access.instruction.pc, access.region->index}};
+TrackedValue load_bytes(const Access& access, const TrackedBytes& memory, int lane, int skip,
+                        int count) {
+  TrackedValue result{.origin = {access.instruction.pc, Origin::Cause::unwritten,
+                                 access.region->index, 0, access.region->space != Space::shared}};
   for (int byte = 0; byte < count; ++byte) {
     const int64_t offset = byte_offset(access, lane, skip + byte);
     if (offset < 0) {
       result.undefined |= uint64_t{0xff} << (8 * byte);
-      result.origin.from_gap = true;
+      if (result.origin.cause == Origin::Cause::unwritten &&
+          !access.warp.context->memory.is_from_earlier_launch(result.origin))
+        result.origin.cause = Origin::Cause::gap;
       continue;
     }
-    result.value |= uint64_t{arena.data[offset]} << (8 * byte);
-    if (is_tainted(access, lane, skip + byte)) {
+    result.value |= uint64_t{memory.data()[offset]} << (8 * byte);
+    if (is_racy(access, lane, skip + byte)) {
       result.undefined |= uint64_t{0xff} << (8 * byte);
       result.origin = race_origin(access, lane);
       continue;
     }
-    if (arena.undefined.empty() || arena.undefined[offset] == 0) continue;
-    result.undefined |= uint64_t{arena.undefined[offset]} << (8 * byte);
-    if (arena.was_written(offset)) result.origin = arena.origins[offset];
+    const uint8_t undefined = memory.undefined_bits(offset);
+    if (undefined == 0) continue;
+    result.undefined |= uint64_t{undefined} << (8 * byte);
+    result.origin = memory.origin(offset).value_or(result.origin);
   }
   return result;
 }
 
-void store_bytes(const Access& access, Arena& arena, int lane, int skip, int count,
-                 const Loaded& value) {
+void store_bytes(const Access& access, TrackedBytes& memory, int lane, int skip, int count,
+                 const TrackedValue& value) {
   for (int byte = 0; byte < count; ++byte) {
     const int64_t offset = byte_offset(access, lane, skip + byte);
     if (offset < 0) continue;
-    arena.data[offset] = static_cast<uint8_t>(value.value >> (8 * byte));
+    memory.data()[offset] = static_cast<uint8_t>(value.value >> (8 * byte));
     const auto undefined = static_cast<uint8_t>(value.undefined >> (8 * byte));
-    if (undefined != 0xff && is_tainted(access, lane, skip + byte)) {
-      arena.set_undefined_bits(offset, 0xff, race_origin(access, lane));
-    } else {
-      arena.set_undefined_bits(offset, undefined, value.origin);
+    const bool races = undefined != 0xff && is_racy(access, lane, skip + byte);
+    if (undefined == 0 && !races) {
+      memory.define(offset, 1);
+      continue;
     }
+    const Origin origin = access.warp.context->memory.stamp(
+        races ? race_origin(access, lane) : value.origin, *access.region, access.instruction.pc);
+    memory.set_undefined_bits(offset, races ? 0xff : undefined, origin);
   }
 }
 

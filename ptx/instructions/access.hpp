@@ -1,10 +1,12 @@
 #pragma once
 
-#include "ptx/decoder.hpp"
+#include <cstring>
+
+#include "ptx/decode/decoder.hpp"
 
 namespace kerncheck::ptx {
 
-/// Takes the operand `[base+offset]`.
+/// A decoded memory operand, `[base+offset]`.
 struct Address {
   Arg base;
   uint64_t offset = 0;
@@ -12,73 +14,51 @@ struct Address {
   Address(Decoder& decoder, const Operand& operand);
 };
 
+/// Ends the launch, as a trap or a failed assertion does.
+[[noreturn]] void stop_by_trap(const Instruction& op, const Warp& warp, int lane,
+                               const std::string& why);
+
 /// Takes the modifiers for ordering and caching.
-Ordering take_memory_modifiers(Decoder& decoder);
+MemoryOrder take_memory_modifiers(Decoder& decoder);
 /// Takes the cache policy operand, where there is one.
 void take_cache_policy(Decoder& decoder);
 
-inline Arena& arena_of(Region& region, Warp& warp) {
+inline TrackedBytes& memory_of(Region& region, Warp& warp) {
   if (region.space == Space::shared) return warp.block->shared;
-  return region.space == Space::local ? warp.local : region.arena;
+  return region.space == Space::local ? warp.local : *region.memory;
 }
 
-/// Where a lane's bytes start in its arena: local memory has a stretch for each lane.
+/// Where a lane's bytes start in storage. Only local memory has separate bytes for each lane.
 inline uint32_t lane_base(const Region& region, const Warp& warp, int lane) {
-  const int64_t stretch = region.space == Space::local ? warp.machine->program->local_bytes : 0;
-  return static_cast<uint32_t>(stretch * lane);
+  const int64_t lane_stride = region.space == Space::local ? warp.context->kernel->local_bytes : 0;
+  return static_cast<uint32_t>(lane_stride * lane);
 }
 
-/// Sorts the lanes of `access` into inside, outside and neither, and finds their offsets.
-inline void resolve(Access& access) {
-  const Region& region = *access.region;
-  const auto size = static_cast<uint64_t>(access.bytes);
-  const auto fits = [&](uint64_t from, uint64_t length) -> Mask {
-    if (length < size) return 0;
-    return lanes_where([&](int lane) { return access.addresses[lane] - from <= length - size; });
-  };
-  Mask open = access.lanes & fits(region.address, region.span_bytes());
-  access.outside = access.lanes & ~open;
-  const uint32_t stretch = lane_base(region, access.warp, 1);
-  while (open != 0) {
-    const int first = first_lane(open);
-    const auto offset = static_cast<int64_t>(access.addresses[first] - region.address);
-    const auto run = region.view.run_at(offset >> std::countr_zero<uint32_t>(region.element_bytes));
-    open &= open - 1;
-    if (!run) continue;
-    const uint64_t from = region.address + run->offset * region.element_bytes;
-    const Mask lanes =
-        run->length == region.view.span()
-            ? open | kLaneBits[first]
-            : (open | kLaneBits[first]) & fits(from, run->length * region.element_bytes);
-    const auto shift =
-        static_cast<uint32_t>(region.arena_offset + run->position * region.element_bytes - from);
-    for (uint32_t lane = 0; lane < kWarpSize; ++lane) {
-      const uint32_t place = static_cast<uint32_t>(access.addresses[lane]) + shift + stretch * lane;
-      access.offsets[lane] |= (lanes & kLaneBits[lane]) != 0 ? place : 0;
-    }
-    access.inside |= lanes;
-    open &= ~lanes;
-  }
+/// The hardware reads only 32 bits of a shared address.
+inline uint64_t address_bits_read(Space space, Arg base) {
+  return space == Space::shared || !base.is_wide() ? 0xffffffff : ~uint64_t{0};
 }
 
-/// Where the lanes of an instruction reach, and on whose behalf.
-struct Reach {
+/// The addresses that an instruction is about to access, before they are sorted into regions. The
+/// fields mean what those of Access do.
+struct AccessRequest {
   Space space;
   int bytes;
-  Lanes<uint64_t> addresses;
+  alignas(32) Lanes<uint64_t> addresses;
   int alignment = bytes;
   uint32_t actor;
   int issuer = -1;
-  const Parcel* parcel = nullptr;
+  const Payload* payload = nullptr;
+  bool is_of_tensor_map = false;
 
-  Reach(const Warp& warp, Space in, int size)
+  AccessRequest(const Warp& warp, Space in, int size)
       : space(in), bytes(size), actor(actor_of(warp.index)) {}
 
   /// Takes the addresses from a register.
-  void aim(const Instruction& op, const Warp& warp, Mask mask, Arg base, uint64_t offset) {
+  void take_addresses(const Instruction& op, const Warp& warp, Mask mask, Arg base,
+                      uint64_t offset) {
     require_defined(op, warp, base, mask, "an address");
-    // The hardware reads only 32 bits of a shared address.
-    const uint64_t kept = space == Space::shared || !base.is_wide() ? 0xffffffff : ~uint64_t{0};
+    const uint64_t kept = address_bits_read(space, base);
     if (base.is_wide()) {
       const auto* from = warp.regs.lanes<uint64_t>(base);
       for (int lane = 0; lane < kWarpSize; ++lane) addresses[lane] = (from[lane] + offset) & kept;
@@ -89,64 +69,172 @@ struct Reach {
   }
 };
 
-/// Splits an access by region, shows each part to the observers, and then lets `move` carry it out.
+/// Gives `access` those of the `open` lanes that go to the same region and segment as the first of
+/// them, and finds their bytes.
+[[gnu::noinline]] void resolve(Access& access, Mask open, Space space);
+
+/// The region at `address`, or null if an access to `space` cannot reach it.
+inline Region* region_in(Space space, LaunchMemory& memory, uint64_t address) {
+  Region* owner = memory.region_at(address);
+  // A call's parameters live in local memory.
+  const bool suits = owner && (space == Space::generic || space == owner->space ||
+                               (space == Space::param && owner->space == Space::local));
+  return suits ? owner : nullptr;
+}
+
+inline LanePattern& pattern_for(const Access& access) {
+  return access.warp.context->patterns[access.instruction.pattern + (access.payload ? 1 : 0)];
+}
+
+/// The usual case, where every lane lies in one run of the region's elements. `first` is the
+/// address of the first lane. If it returns false, `access` is unchanged.
+inline bool resolve_in_one_run(Access& access, const LanePattern& pattern, uint64_t first) {
+  const auto extent = static_cast<uint32_t>(pattern.most - pattern.least + access.bytes);
+  const int64_t lowest =
+      access.warp.context->memory.offset_in_one_run(*access.region, first + pattern.least, extent);
+  if (lowest < 0) return false;
+  const auto shift = static_cast<uint32_t>(lowest - pattern.least);
+  access.lanes = access.inside = pattern.lanes;
+  access.lowest = static_cast<uint32_t>(lowest);
+  access.end = access.lowest + extent;
+  access.spacing = pattern.spacing;
+  access.address_bits = static_cast<uint32_t>(first) | pattern.spacing;
+  access.address_of_storage = first - shift;
+  access.is_coalesced = pattern.stride == access.bytes;
+  access.pattern = pattern.number;
+#pragma GCC ivdep
+  for (int lane = 0; lane < kWarpSize; ++lane)
+    access.offsets[lane] = pattern.distances[lane] + shift;
+  return true;
+}
+
+/// Resolves the whole access that an instruction makes through its first input, if that register
+/// has the same pattern as before.
+inline bool resolve_as_before(Access& access, Mask lanes) {
+  const Instruction& op = access.instruction;
+  const LanePattern& pattern = pattern_for(access);
+  if (pattern.lanes != lanes) return false;
+  uint64_t base = 0;
+  const auto has_pattern = [&]<class W>(const W* bases, const auto& distances) {
+    const W first = bases[first_lane(lanes)];
+    W strays = 0;
+    const auto compare = [&](auto&& is_active) {
+      for (int lane = 0; lane < kWarpSize; ++lane)
+        strays |= ((bases[lane] - first) ^ static_cast<W>(distances[lane])) &
+                  (is_active(lane) ? ~W{0} : 0);
+    };
+    lanes == ~Mask{0} ? compare([](int) { return true; })
+                      : compare([&](int lane) { return (lanes & kLaneBits[lane]) != 0; });
+    base = first;
+    return strays == 0;
+  };
+  const Registers& regs = access.warp.regs;
+  if (!(op.in[0].is_wide() ? has_pattern(regs.lanes<uint64_t>(op.in[0]), pattern.wide_distances)
+                           : has_pattern(regs.lanes<uint32_t>(op.in[0]), pattern.distances)))
+    return false;
+  const uint64_t first = (base + op.offset) & address_bits_read(op.space, op.in[0]);
+  access.region = region_in(op.space, access.warp.context->memory, first);
+  return access.region && !access.region->is_segmented && access.region->space != Space::local &&
+         resolve_in_one_run(access, pattern, first);
+}
+
+/// Shows a resolved access to the observers, and then lets `move` carry it out.
+template <class Move>
+void carry_out(const Access& access, Warp& warp, Move&& move) {
+  LaunchContext& context = *warp.context;
+  if (access.region && access.region->allocation) context.memory.prepare(access);
+  if (context.store_buffer.is_on()) context.store_buffer.before(access);
+  ++context.time;
+  for (Observer* observer : context.listeners[kAccess]) observer->on_access(access);
+  if (access.region)
+    move(access, access.peer ? access.peer->shared : memory_of(*access.region, warp));
+  if (context.store_buffer.is_on()) context.store_buffer.after();
+}
+
+/// Splits an access by region and segment, and carries out each part.
 template <class Move>
 void for_each_access(const Instruction& op, Warp& warp, Mask mask, Access::Kind kind,
-                     const Reach& reach, Move&& move) {
-  const Lanes<uint64_t>& addresses = reach.addresses;
+                     const AccessRequest& request, Move&& move) {
   while (mask != 0) {
-    const uint64_t first = addresses[first_lane(mask)];
-    const int window = first >> 32 != 0 ? kFarWindowBits : kNearWindowBits;
-    Access access{.instruction = op,
-                  .warp = warp,
-                  .kind = kind,
-                  .bytes = reach.bytes,
-                  .addresses = addresses,
-                  .region = warp.machine->memory.region_at(first),
-                  .alignment = reach.alignment,
-                  .actor = reach.actor,
-                  .issuer = reach.issuer,
-                  .parcel = reach.parcel};
-    access.lanes =
-        mask & lanes_where([&](int lane) { return (addresses[lane] ^ first) >> window == 0; });
+    Access access(op, warp, kind, request.bytes);
+    access.addresses = &request.addresses;
+    access.alignment = request.alignment;
+    access.actor = request.actor;
+    access.issuer = request.issuer;
+    access.payload = request.payload;
+    access.is_of_tensor_map = request.is_of_tensor_map;
+    resolve(access, mask, request.space);
     mask &= ~access.lanes;
-    const Space space = access.region ? access.region->space : reach.space;
-    // A call's parameters live in local memory.
-    const bool is_call_parameter = reach.space == Space::param && space == Space::local;
-    if (reach.space != Space::generic && reach.space != space && !is_call_parameter) {
-      access.region = nullptr;
-    }
-    access.outside = access.lanes;
-    if (access.region) resolve(access);
-    LateStores& late = warp.machine->late_stores;
-    if (late.is_on()) late.before(access);
-    ++warp.machine->time;
-    warp.machine->notify(&Observer::on_access, access);
-    if (access.region) move(access, arena_of(*access.region, warp));
-    if (late.is_on()) late.after();
+    carry_out(access, warp, move);
   }
 }
 
-/// The same, for the access that `op` makes through its first input.
+/// As above, for the access that `op` makes through its first input.
 template <class Move>
 void for_each_access(const Instruction& op, Warp& warp, Mask mask, Access::Kind kind, int bytes,
                      Move&& move) {
-  Reach reach(warp, op.space, bytes);
-  reach.aim(op, warp, mask, op.in[0], op.offset);
-  for_each_access(op, warp, mask, kind, reach, move);
+  require_defined(op, warp, op.in[0], mask, "an address");
+  AccessRequest request(warp, op.space, bytes);
+  for (bool has_addresses = false; mask != 0;) {
+    Access access(op, warp, kind, bytes);
+    access.alignment = bytes;
+    access.actor = request.actor;
+    if (has_addresses || !resolve_as_before(access, mask)) {
+      if (!std::exchange(has_addresses, true))
+        request.take_addresses(op, warp, mask, op.in[0], op.offset);
+      access.addresses = &request.addresses;
+      resolve(access, mask, op.space);
+    }
+    mask &= ~access.lanes;
+    carry_out(access, warp, move);
+  }
 }
 
-/// A value read from memory, with what is known of it.
-struct Loaded {
+/// The lanes of a load that are inside and not racy, and whose `kBytes` are all defined.
+template <int kBytes>
+Mask plain_lanes(const Access& access, const TrackedBytes& memory) {
+  const Mask whole = access.inside & ~access.racy_lanes();
+  if (!memory.mask()) return whole;
+  // In an allocation, another core may be storing to the bytes between the lanes.
+  if (access.region->space == Space::shared
+          ? memory.is_defined_around(access.lowest, access.end)
+          : access.is_coalesced &&
+                memory.is_defined(access.base + access.lowest, kWarpSize * kBytes))
+    return whole;
+  using Piece = std::conditional_t<kBytes >= 8, uint64_t, uint32_t>;
+  const auto defined = static_cast<Piece>(memory.defined_mask() == 0 ? 0 : low_bits(8 * kBytes));
+  const uint8_t* masks = memory.mask() + access.base;
+  const auto differences = [&](int lane) {
+    Piece any = 0;
+    for (size_t skip = 0; skip < kBytes; skip += sizeof(Piece)) {
+      Piece piece = 0;
+      std::memcpy(&piece, masks + access.offsets[lane] + skip,
+                  std::min<size_t>(kBytes, sizeof piece));
+      any |= piece ^ defined;
+    }
+    return any;
+  };
+  Piece any = 0;
+  for (int lane = 0; lane < kWarpSize; ++lane) any |= differences(lane);
+  Mask plain = whole;
+  for_each_lane(any == 0 ? 0 : whole,
+                [&](int lane) { plain &= differences(lane) == 0 ? ~Mask{0} : ~kLaneBits[lane]; });
+  return plain;
+}
+
+/// Up to 64 bits of one lane's data, with which of those bits are undefined and where they came
+/// from.
+struct TrackedValue {
   uint64_t value = 0;
   uint64_t undefined = 0;
   Origin origin;
 };
 
-// These two go byte by byte, and so also serve a lane that touches a gap. What comes from a gap is
-// undefined, and what goes there is dropped.
-Loaded load_bytes(const Access& access, const Arena& arena, int lane, int skip, int count);
-void store_bytes(const Access& access, Arena& arena, int lane, int skip, int count,
-                 const Loaded& value);
+// These two go byte by byte, and so also serve a lane that touches a gap between the elements of a
+// view. What comes from a gap is undefined, and what goes there is dropped.
+[[gnu::noinline]] TrackedValue load_bytes(const Access& access, const TrackedBytes& memory,
+                                          int lane, int skip, int count);
+[[gnu::noinline]] void store_bytes(const Access& access, TrackedBytes& memory, int lane, int skip,
+                                   int count, const TrackedValue& value);
 
 }  // namespace kerncheck::ptx

@@ -1,6 +1,8 @@
+// Moves, selection, bitwise logic, shifts, and operations on bit fields.
+
 #include <algorithm>
 
-#include "ptx/decoder.hpp"
+#include "ptx/decode/decoder.hpp"
 
 namespace kerncheck::ptx {
 namespace {
@@ -92,27 +94,53 @@ uint32_t look_up(uint32_t a, uint32_t b, uint32_t c, uint32_t table) {
   return result;
 }
 
+template <class W>
 void pack(const Instruction& op, Warp& warp, Mask mask) {
-  for_each_lane(mask, [&](int lane) {
-    uint64_t whole = 0;
-    for (size_t i = 0; i < op.inputs; ++i) {
-      whole |= (warp.regs.get(op.in[i], lane) & low_bits(op.in[i].bits)) << (i * op.in[i].bits);
-    }
-    warp.regs.set(op.out[0], lane, whole);
-  });
+  Lanes<W> whole{};
+  for (size_t i = 0; i < op.inputs; ++i) {
+    const auto* parts = warp.regs.lanes<uint32_t>(op.in[i]);
+    const auto kept = static_cast<uint32_t>(low_bits(op.in[i].bits));
+    const size_t shift = i * op.in[i].bits;
+    for (int lane = 0; lane < kWarpSize; ++lane) whole[lane] |= W{parts[lane] & kept} << shift;
+  }
+  warp.regs.write(op.out[0], whole, mask);
 }
 
+template <class W>
 void unpack(const Instruction& op, Warp& warp, Mask mask) {
-  for_each_lane(mask, [&](int lane) {
-    const uint64_t whole = warp.regs.get(op.in[0], lane);
-    for (size_t i = 0; i < op.outputs; ++i) {
-      warp.regs.set(op.out[i], lane, whole >> (i * op.out[i].bits));
-    }
-  });
+  Lanes<W> whole;
+  std::copy_n(warp.regs.lanes<W>(op.in[0]), kWarpSize, whole.begin());
+  for (size_t i = 0; i < op.outputs; ++i) {
+    const size_t shift = i * op.out[i].bits;
+    Lanes<uint32_t> parts;
+    for (int lane = 0; lane < kWarpSize; ++lane)
+      parts[lane] = static_cast<uint32_t>(whole[lane] >> shift);
+    warp.regs.write(op.out[i], parts, mask);
+  }
+}
+
+Handler packer(Arg whole) {
+  return whole.is_wide() ? vectorized<pack<uint64_t>>() : vectorized<pack<uint32_t>>();
+}
+Handler unpacker(Arg whole) {
+  return whole.is_wide() ? vectorized<unpack<uint64_t>>() : vectorized<unpack<uint32_t>>();
+}
+
+// Every element is read before any is written, since the move may swap some.
+void decode_vector_move(Decoder& d, Type type) {
+  const std::vector<Operand> to = d.next_group();
+  std::vector<Arg> values;
+  for (const Operand& element : d.next_group()) {
+    const Arg from = d.source(element, type);
+    d.emit_resize(values.emplace_back(d.temporary(type)), from, type);
+  }
+  if (to.size() != values.size()) throw InputError("its vectors differ in size");
+  for (size_t i = 0; i < to.size(); ++i) d.emit_resize(d.destination(to[i], type), values[i], type);
 }
 
 void decode_move(Decoder& d) {
   const Type type = d.take_type();
+  if (d.take_one({"v2", "v4"})) return decode_vector_move(d, type);
   const auto adapt = [&](Arg (Decoder::*as)(const Operand&, Type)) {
     const std::vector<Operand> parts = d.next_group();
     const auto count = static_cast<int>(parts.size());
@@ -130,7 +158,8 @@ void decode_move(Decoder& d) {
   if (to.size() == from.size()) {
     d.emit_resize(to[0], from[0], type);
   } else {
-    d.emit_move(to.size() > 1 ? unpack : pack, to, from, from.size());
+    d.emit_move(to.size() > 1 ? unpacker(from[0]) : packer(to[0]), to, from, from.size()).regroups =
+        true;
   }
 }
 
@@ -145,11 +174,13 @@ void decode_logic(Decoder& d) {
 }
 
 // A destination and `data` sources of one type, which `controls` 32-bit sources then steer.
-void emit_steered(Decoder& d, Handler run, Type type, size_t data, size_t controls) {
+Instruction& emit_steered(Decoder& d, Handler run, Type type, size_t data, size_t controls) {
   const Arg to = d.destination(type);
   std::vector<Arg> inputs(data + controls);
   for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = d.source(i < data ? type : kB32);
-  d.emit_move(run, {to}, inputs, data);
+  Instruction& op = d.emit_move(run, {to}, inputs, data);
+  if (data == 1 && controls == 1) op.propagate = propagate_shifted;
+  return op;
 }
 
 Type take_wide_type(Decoder& d) {
@@ -176,22 +207,24 @@ void emit_logic(Decoder& decoder, size_t which, Arg to, Arg a, Arg b) {
   const Handler run = for_word({.bits = to.bits}, [&]<class W>(W) {
     return std::array{lanewise<bit_and<W>>(), lanewise<bit_or<W>>(), lanewise<bit_xor<W>>()}[which];
   });
-  decoder.emit(run, {to}, {a, b}).spread = std::array{spread_and, spread_or, spread_bitwise}[which];
+  Instruction& op = decoder.emit(run, {to}, {a, b});
+  op.propagate = std::array{propagate_and, propagate_or, propagate_bitwise}[which];
+  if (which == 1) op.arithmetic = {IndexArithmetic::Op::bit_or};
 }
 
 void emit_select(Decoder& decoder, Arg to, Arg a, Arg b, Arg predicate) {
   const Handler run = for_word({.bits = to.bits}, []<class W>(W) { return lanewise<select<W>>(); });
-  decoder.emit_move(run, {to}, {a, b, predicate}, 2);
+  decoder.emit_move(run, {to}, {a, b, predicate}, 2).arithmetic = {IndexArithmetic::Op::select};
 }
 
 void emit_pack(Decoder& decoder, Arg to, const std::vector<Arg>& parts) {
-  decoder.emit_move(pack, {to}, parts, parts.size());
+  decoder.emit_move(packer(to), {to}, parts, parts.size());
 }
 
 std::vector<Arg> emit_unpack(Decoder& decoder, Arg whole) {
   const Type half{.bits = whole.bits / 2};
   std::vector halves{decoder.temporary(half), decoder.temporary(half)};
-  decoder.emit_move(unpack, halves, {whole});
+  decoder.emit_move(unpacker(whole), halves, {whole});
   return halves;
 }
 
@@ -207,12 +240,14 @@ void add_bit_opcodes(OpcodeTable& table) {
   table["shl"] = [](Decoder& d) {
     const Type type = d.take_type();
     emit_steered(d, for_word(type, []<class W>(W) { return lanewise<shift_left<W>>(); }), type, 1,
-                 1);
+                 1)
+        .arithmetic = {IndexArithmetic::Op::shift_left};
   };
   table["shr"] = [](Decoder& d) {
     const Type type = d.take_type();
     emit_steered(d, for_integer(type, []<class T>(T) { return lanewise<shift_right<T>>(); }), type,
-                 1, 1);
+                 1, 1)
+        .arithmetic = {IndexArithmetic::Op::shift_right, !type.is_signed()};
   };
   table["shf"] = [](Decoder& d) {
     const size_t left = d.require_one({"r", "l"});
@@ -249,7 +284,7 @@ void add_bit_opcodes(OpcodeTable& table) {
   };
   table["lop3"] = [](Decoder& d) {
     d.require_one({"b32"});
-    d.emit_uniform(lanewise<look_up>(), kB32, 4).spread = spread_bitwise;
+    d.emit_uniform(lanewise<look_up>(), kB32, 4).propagate = propagate_bitwise;
   };
 }
 

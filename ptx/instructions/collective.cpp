@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ptx/decoder.hpp"
+#include "ptx/decode/decoder.hpp"
 
 namespace kerncheck::ptx {
 namespace {
@@ -36,21 +36,61 @@ void shuffle(const Instruction& op, Warp& warp, Mask mask) {
 
   // What comes from a lane that takes no part is undefined.
   const Mask sound = mask & ~regs.undefined(op.in[0]);
-  const Mask spoiled = mask & lanes_where([&](int lane) {
-                         return ((sound & members[lane]) >> sources[lane] & 1) == 0;
-                       });
+  const Mask undefined_results = mask & lanes_where([&](int lane) {
+                                   return ((sound & members[lane]) >> sources[lane] & 1) == 0;
+                                 });
   const Arg held = Registers::scratch(7, 32);
-  for_each_lane(spoiled, [&](int lane) {
+  for_each_lane(undefined_results, [&](int lane) {
     const auto from = static_cast<int>(sources[lane]);
     const bool absent = (mask & members[lane] & kLaneBits[from]) == 0;
-    regs.set_undefined_bits(held, lane, absent ? ~0U : regs.undefined_bits(op.in[0], from),
-                            absent ? Origin{op.pc} : regs.origin(op.in[0], from));
+    regs.set_undefined_bits(
+        held, lane, absent ? ~0U : regs.undefined_bits(op.in[0], from),
+        absent ? Origin{op.pc, Origin::Cause::absent_lane} : regs.origin(op.in[0], from));
   });
-  if (spoiled != 0) regs.copy(op.out[0], held, spoiled);
+  if (undefined_results != 0) regs.copy(op.out[0], held, undefined_results);
   regs.write(op.out[0], values, mask);
-  regs.define(op.out[0], mask & ~spoiled);
+  regs.define(op.out[0], mask & ~undefined_results);
   regs.write(op.out[1], in_range, mask);
   regs.define(op.out[1], mask);
+}
+
+template <int kDistance>
+void exchange(const Instruction& op, Registers& regs) {
+  const auto* data = regs.lanes<uint32_t>(op.in[0]);
+  Lanes<uint32_t> values;
+#pragma GCC unroll 32
+  for (int lane = 0; lane < kWarpSize; ++lane) values[lane] = data[lane ^ kDistance];
+  regs.write(op.out[0], values, ~Mask{0});
+  regs.write_each<uint32_t>(op.out[1], ~Mask{0}, [](int) { return 1; });
+  for (const Arg result : {op.out[0], op.out[1]}) regs.define(result, ~Mask{0});
+}
+
+// The steps of a reduction over a whole warp are fixed permutations.
+void butterfly(const Instruction& op, Warp& warp, Mask mask) {
+  Registers& regs = warp.regs;
+  const auto is_all = [&](Arg arg, uint32_t value) {
+    uint32_t strays = regs.undefined(arg);
+    for (int lane = 0; lane < kWarpSize; ++lane) strays |= regs.lanes<uint32_t>(arg)[lane] ^ value;
+    return strays == 0;
+  };
+  const uint32_t distance = regs.lanes<uint32_t>(op.in[1])[0];
+  const bool is_plain = mask == ~Mask{0} && regs.undefined(op.in[0]) == 0 &&
+                        is_all(op.in[1], distance) && is_all(op.in[2], kWarpSize - 1) &&
+                        is_all(op.in[3], mask);
+  switch (is_plain ? distance : 0) {
+    case 1:
+      return exchange<1>(op, regs);
+    case 2:
+      return exchange<2>(op, regs);
+    case 4:
+      return exchange<4>(op, regs);
+    case 8:
+      return exchange<8>(op, regs);
+    case 16:
+      return exchange<16>(op, regs);
+    default:
+      shuffle<Shuffle::butterfly>(op, warp, mask);
+  }
 }
 
 // Gives each lane `function(group, lane)`, where the group is the lanes that it runs with. With
@@ -60,19 +100,20 @@ void across_members(const Instruction& op, Warp& warp, Mask mask, bool by_lane,
                     Function&& function) {
   Registers& regs = warp.regs;
   Lanes<uint32_t> results{};
-  Lanes<Mask> spoilers{};
+  Lanes<Mask> undefined_lanes{};
   Origin origin;
   for_each_lane(mask, [&](int lane) {
     const Mask group = mask & regs.lanes<Mask>(op.in[1])[lane];
     results[lane] = function(group, lane);
-    spoilers[lane] = group & regs.undefined(op.in[0]);
-    if (spoilers[lane] != 0) origin = regs.origin(op.in[0], first_lane(spoilers[lane]));
+    undefined_lanes[lane] = group & regs.undefined(op.in[0]);
+    if (undefined_lanes[lane] != 0)
+      origin = regs.origin(op.in[0], first_lane(undefined_lanes[lane]));
   });
   for_each_lane(mask, [&](int lane) {
-    const uint32_t undefined = by_lane || spoilers[lane] == 0 ? spoilers[lane] : ~0U;
+    const uint32_t undefined = by_lane || undefined_lanes[lane] == 0 ? undefined_lanes[lane] : ~0U;
     for (size_t i = 0; i < op.outputs; ++i) {
       regs.set(op.out[i], lane, i == 0 ? results[lane] : static_cast<uint32_t>(results[lane] != 0));
-      regs.set_undefined_bits(op.out[i], lane, undefined, origin);
+      regs.set_undefined_bits(op.out[i], lane, undefined, origin.computed());
     }
   });
 }
@@ -152,7 +193,7 @@ void decode_barrier(Decoder& d) {
     emit_collective(d, [](const Instruction&, Warp&, Mask) {}, 0, {}, {}).order.releases = true;
     return;
   }
-  if (d.has("cluster")) throw Unsupported("clusters are not supported");
+  if (d.take("cluster")) return decode_cluster_barrier(d);
   d.take("cta");
   const bool aligned = d.take("aligned") || d.opcode() == "bar";
   size_t kind = d.require_one({"sync", "arrive", "red"});
@@ -180,12 +221,11 @@ void add_collective_opcodes(OpcodeTable& table) {
   table["bar"] = table["barrier"] = decode_barrier;
   table["shfl"] = [](Decoder& d) {
     const std::array modes{vectorized<shuffle<Shuffle::up>>(), vectorized<shuffle<Shuffle::down>>(),
-                           vectorized<shuffle<Shuffle::butterfly>>(),
-                           vectorized<shuffle<Shuffle::index>>()};
+                           vectorized<butterfly>(), vectorized<shuffle<Shuffle::index>>()};
     const size_t mode = d.require_one({"up", "down", "bfly", "idx"});
     d.require_one({"b32"});
     emit_collective(d, modes[mode], 0, paired_results(d), {kB32, kB32, kB32});
-    d.builder().program().code.back().mirrors = mode == 2;
+    d.builder().kernel().code.back().is_butterfly = mode == 2;
   };
   table["vote"] = [](Decoder& d) {
     const size_t mode = d.require_one({"all", "any", "uni", "ballot"});

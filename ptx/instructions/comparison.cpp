@@ -1,6 +1,8 @@
+// Comparisons and tests: `setp`, `set`, `slct` and `testp`.
+
 #include <cmath>
 
-#include "ptx/decoder.hpp"
+#include "ptx/decode/decoder.hpp"
 
 namespace kerncheck::ptx {
 namespace {
@@ -10,6 +12,7 @@ enum Relation : uint8_t { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
 
 template <class T>
 uint32_t relation(T a, T b) {
+  if constexpr (std::is_integral_v<T>) return a < b ? kLess : (a == b ? kEqual : kGreater);
   const uint32_t ordered = (a < b ? kLess : 0) | (a == b ? kEqual : 0) | (a > b ? kGreater : 0);
   return ordered != 0 ? ordered : uint32_t{kUnordered};
 }
@@ -18,14 +21,13 @@ template <class T>
 void compare(const Instruction& op, Warp& warp, Mask mask) {
   const auto* a = warp.regs.lanes<Word<T>>(op.in[0]);
   const auto* b = warp.regs.lanes<Word<T>>(op.in[1]);
-  const uint32_t accepted = op.variant;
-  Lanes<uint32_t> holds;
-  for (int lane = 0; lane < kWarpSize; ++lane) {
-    holds[lane] = (relation(from_word<T>(a[lane]), from_word<T>(b[lane])) & accepted) != 0;
-  }
-  const Mask held = lanes_where([&](int lane) { return holds[lane] != 0; });
-  warp.machine->notify(&Observer::on_compare, op, warp, mask, held & mask);
-  warp.regs.write(op.out[0], holds, mask);
+  const auto holds = [=, accepted = op.variant](int lane) {
+    return (relation(from_word<T>(a[lane]), from_word<T>(b[lane])) & accepted) != 0;
+  };
+  for (Observer* observer : warp.context->listeners[kCompare])
+    observer->on_compare(op, warp, mask, mask & lanes_where(holds));
+  warp.regs.write_each<uint32_t>(op.out[0], mask,
+                                 [=](int lane) -> uint32_t { return holds(lane); });
 }
 
 // Widens a 16-bit float to f32; `variant` says whether to flush it.
@@ -67,6 +69,7 @@ void emit_compare(Decoder& d, uint32_t relations, Type type, Arg to, Arg a, Arg 
   Instruction& op = d.emit(run, {to}, {a, b});
   op.variant = relations;
   op.type = type;
+  if (!type.is_float()) op.arithmetic = {IndexArithmetic::Op::order, !type.is_signed()};
 }
 
 // The next source as values that `compare` takes: one, or two for a packed type.
@@ -154,7 +157,7 @@ void decode_test(Decoder& d) {
 
 Arg emit_equal(Decoder& decoder, Arg a, Arg b) {
   const Arg holds = decoder.temporary(kPred);
-  emit_compare(decoder, kEqual, kB32, holds, a, b);
+  emit_compare(decoder, kEqual, a.is_wide() ? kB64 : kB32, holds, a, b);
   return holds;
 }
 

@@ -1,3 +1,5 @@
+// Branches, calls, exits and traps.
+
 #include <cstring>
 
 #include "ptx/instructions/access.hpp"
@@ -5,29 +7,8 @@
 namespace kerncheck::ptx {
 namespace {
 
-[[noreturn]] void stop(const Instruction& op, const Warp& warp, int lane, const std::string& why) {
-  warp.machine->notify(&Observer::on_trap, op, warp, lane, why);
-  throw Unsupported("{}", why);
-}
-
 void trap(const Instruction& op, Warp& warp, Mask mask) {
-  stop(op, warp, first_lane(mask), "the kernel ran a trap instruction");
-}
-
-// Its input is the address of the call parameter that points at the asserted expression.
-void fail_assertion(const Instruction& op, Warp& warp, Mask mask) {
-  const int lane = first_lane(mask);
-  const auto byte_at = [&](uint64_t address) -> uint8_t {
-    Region* region = warp.machine->memory.region_at(address);
-    const int64_t offset = region ? region->storage_offset(address) : -1;
-    return offset < 0 ? 0 : arena_of(*region, warp).data[offset + lane_base(*region, warp, lane)];
-  };
-  uint64_t pointer = 0;
-  for (int i = 0; i < 8; ++i)
-    pointer |= uint64_t{byte_at(warp.regs.get(op.in[0], lane) + i)} << (8 * i);
-  std::string text;
-  while (text.size() < 200 && byte_at(pointer) != 0) text += static_cast<char>(byte_at(pointer++));
-  stop(op, warp, lane, fmt::format("assertion failed: {}", text));
+  stop_by_trap(op, warp, first_lane(mask), "the kernel ran a trap instruction");
 }
 
 Instruction& emit_jump(Decoder& d, uint32_t label) {
@@ -77,6 +58,44 @@ void decode_branch_table(Decoder& d) {
   d.builder().place(after);
 }
 
+bool has_shape_of(KernelBuilder& builder, const std::vector<Variable>& formals,
+                  const std::vector<Operand>& given) {
+  return std::ranges::equal(formals, given, [&](const Variable& formal, const Operand& actual) {
+    const Symbol* symbol = builder.find_symbol(actual.text);
+    return symbol && symbol->bytes == formal.bytes();
+  });
+}
+
+// Every function that such a call could mean is inlined, behind a test of the pointer.
+void call_through(Decoder& d, Arg pointer, const std::vector<Operand>& results,
+                  const std::vector<Operand>& arguments) {
+  KernelBuilder& builder = d.builder();
+  const uint32_t after = skip_unless_guard_holds(d);
+  const auto refuse = [&](std::string_view why) {
+    builder.emit_unsupported(fmt::format("unsupported call through a pointer at {}: {}",
+                                         builder.site().short_name(), why));
+  };
+  for (const auto& [name, callee] : builder.module().functions) {
+    if (callee.is_entry || callee.body.empty() || !has_shape_of(builder, callee.results, results) ||
+        !has_shape_of(builder, callee.parameters, arguments))
+      continue;
+    const Arg is_meant = emit_equal(d, pointer, d.constant(function_address(name), kB64));
+    const uint32_t next = builder.new_label();
+    Instruction& jump = emit_jump(d, next);
+    jump.guarded = jump.guard_negated = true;
+    jump.guard = is_meant;
+    try {
+      builder.inline_call(callee, results, arguments);
+    } catch (const Unsupported& reason) {
+      refuse(reason.what());
+    }
+    emit_jump(d, after).guarded = false;
+    builder.place(next);
+  }
+  refuse("it points at no function of this module");
+  builder.place(after);
+}
+
 void decode_call(Decoder& d) {
   d.take("uni");
   const auto list = [&] {
@@ -84,18 +103,20 @@ void decode_call(Decoder& d) {
     return present ? d.next_operand().items : std::vector<Operand>{};
   };
   const std::vector<Operand> results = list();
-  const std::string& name = d.next_operand().text;
+  const Operand& named = d.next_operand();
   const std::vector<Operand> arguments = list();
-  const Function* callee = d.builder().find_function(name);
-  if (!callee) throw Unsupported("it calls through a pointer");
-  if (name == "__assertfail" && !arguments.empty()) {
-    d.emit(fail_assertion, {}, {d.source(arguments[0], kB64)}).flow = Flow::effect;
-  } else if (name != "vprintf") {  // Thousands of cases' printing would help no one.
-    if (callee->body.empty()) throw Unsupported("{} is not defined in this file", demangle(name));
-    const uint32_t after = skip_unless_guard_holds(d);
-    d.builder().inline_call(*callee, results, arguments);
-    d.builder().place(after);
+  const Function* callee = d.builder().find_function(named.text);
+  if (!callee) {
+    if (d.builder().host() == Host::absent) throw Unsupported("it calls through a pointer");
+    d.next_operand();  // The prototype.
+    return call_through(d, d.source(named, kB64), results, arguments);
   }
+  if (callee->body.empty() && decode_system_call(d, named.text, results, arguments)) return;
+  if (callee->body.empty())
+    throw Unsupported("{} is not defined in this file", demangle(named.text));
+  const uint32_t after = skip_unless_guard_holds(d);
+  d.builder().inline_call(*callee, results, arguments);
+  d.builder().place(after);
 }
 
 }  // namespace
@@ -109,10 +130,16 @@ void add_control_opcodes(OpcodeTable& table) {
   table["nanosleep"] = [](Decoder& d) { d.source(d.take_type()); };
   table["setmaxnreg"] = [](Decoder& d) {
     d.ignore({"inc", "dec", "sync", "aligned"});
-    d.source(d.take_type());
+    emit_effect(d, nullptr, BarrierOp::registers, {d.source(d.take_type())}).flow = Flow::barrier;
   };
-  // A launch has no other grid to wait for.
-  table["griddepcontrol"] = [](Decoder& d) { d.require_one({"wait", "launch_dependents"}); };
+  table["griddepcontrol"] = [](Decoder& d) {
+    if (d.require_one({"wait", "launch_dependents"}) == 1) {
+      emit_effect(d, [](const Instruction&, Warp&, Mask) {}, 0, {}).launches_dependents = true;
+      return;
+    }
+    emit_fence(d, Fence::grid);
+    d.builder().kernel().code.back().waits_for_grid = true;
+  };
 }
 
 }  // namespace kerncheck::ptx

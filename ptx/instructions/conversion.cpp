@@ -1,8 +1,12 @@
+// `cvt` between integer and floating-point types. The fp8 and packing forms are in
+// narrow_conversion.cpp.
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
-#include "ptx/decoder.hpp"
+#include "ptx/decode/decoder.hpp"
+#include "ptx/instructions/halves.hpp"
 
 namespace kerncheck::ptx {
 namespace {
@@ -95,6 +99,55 @@ void convert(const Instruction& op, Warp& warp, Mask mask) {
   });
 }
 
+template <class To, class From>
+To cast_to(From value) {
+  return static_cast<To>(value);
+}
+
+template <Rounding kMode>
+float whole_float(float value) {
+  if (kMode == Rounding::nearest_even) return std::nearbyint(value);
+  if (kMode == Rounding::toward_zero) return std::trunc(value);
+  return kMode == Rounding::down ? std::floor(value) : std::ceil(value);
+}
+
+template <Rounding kMode>
+int32_t whole_int32(float value) {
+  const float whole = whole_float<kMode>(value);
+  const auto inside = static_cast<int32_t>(std::abs(whole) < 0x1p31F ? whole : 0);
+  return inside | (whole >= 0x1p31F ? INT32_MAX : 0) | (whole <= -0x1p31F ? INT32_MIN : 0);
+}
+
+template <Rounding kMode>
+Handler quick_rounder(Type to) {
+  if (to == kFloat) return lanewise<whole_float<kMode>>();
+  return to == Type{Type::Kind::signed_int, 32} ? lanewise<whole_int32<kMode>>() : nullptr;
+}
+
+// The usual conversions, on all lanes at once. Null for any other.
+Handler quick_converter(Type to, Type from, uint32_t flags) {
+  using enum Rounding;
+  if (from == kFloat && (flags & ~0xffU) == kToInteger) {
+    const auto mode = static_cast<Rounding>(flags & 0xff);
+    if (mode == nearest_even) return quick_rounder<nearest_even>(to);
+    if (mode == toward_zero) return quick_rounder<toward_zero>(to);
+    if (mode == down) return quick_rounder<down>(to);
+    return mode == up ? quick_rounder<up>(to) : nullptr;
+  }
+  if (flags != static_cast<uint32_t>(nearest_even)) return nullptr;
+  if (from == kFloat && to.is_half())
+    return to.kind == Type::Kind::bfloat ? lanewise<narrow<Half::bf16>>()
+                                         : lanewise<narrow<Half::f16>>();
+  if (from == kFloat && to.is_float() && to.bits == 64) return lanewise<cast_to<double, float>>();
+  if (to != kFloat || from == kFloat) return nullptr;
+  if (from.is_half())
+    return from.kind == Type::Kind::bfloat ? lanewise<widen<Half::bf16>>()
+                                           : lanewise<widen<Half::f16>>();
+  if (from.is_float()) return lanewise<cast_to<float, double>>();
+  if (from.bits < 16) return nullptr;
+  return for_integer(from, []<class T>(T) { return lanewise<cast_to<float, T>>(); });
+}
+
 Handler converter(Type to, Type from) {
   if (from.is_float()) return to.is_float() ? convert<float_to_float> : convert<float_to_integer>;
   return to.is_float() ? convert<integer_to_float> : convert<saturate_integer>;
@@ -119,7 +172,12 @@ void decode_convert(Decoder& d) {
   const uint32_t flags = take_flags(d) | (is_tf32 ? kTensorFloat : 0);
   const Arg to = d.destination(type);
   const auto emit = [&](Arg result, Type as) {
-    Instruction& op = d.emit(converter(as, from), {result}, {d.source(from)});
+    const Arg value = d.source(from);
+
+    const bool flushes_source = (flags & kFlush) != 0 && from == kFloat;
+    const Handler quick = quick_converter(as, from, flushes_source ? flags & ~kFlush : flags);
+    Instruction& op = d.emit(quick ? quick : converter(as, from), {result},
+                             {quick && flushes_source ? emit_flush(d, value) : value});
     op.type = as;
     op.source_type = from;
     op.variant = flags;

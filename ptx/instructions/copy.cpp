@@ -3,129 +3,74 @@
 
 #include <algorithm>
 
-#include "ptx/instructions/parcel.hpp"
+#include "ptx/instructions/bulk_copy.hpp"
 
 namespace kerncheck::ptx {
 namespace {
 
-// A copy's inputs. An address takes two: its register, and its offset as a constant.
-enum Input : uint8_t { kTo = 0, kFrom = 2, kSize = 4, kBarrier = 5 };
-
-Reach aimed(const Instruction& op, const Warp& warp, Mask mask, Input input, Space space,
-            int bytes) {
-  Reach reach(warp, space, bytes);
-  reach.aim(op, warp, mask, op.in[input], warp.regs.get(op.in[input + 1], 0));
-  return reach;
+[[noreturn, gnu::noinline]] void refuse_size(const Instruction& op, const Warp& warp, int lane,
+                                             int32_t size) {
+  misuse(op, warp, lane, fmt::format("a copy of {} bytes is told to read {}", op.variant, size));
 }
 
-// It stores `variant` bytes, and fills with zeros what it does not read.
+// For `cp.async`, which stores `variant` bytes, and fills with zeros what it does not read.
 void copy(const Instruction& op, Warp& warp, Mask mask) {
   const auto bytes = static_cast<int>(op.variant);
   require_defined(op, warp, op.in[kSize], mask, "a copy's size");
   const auto* sizes = warp.regs.lanes<uint32_t>(op.in[kSize]);
   const Mask reading = mask & lanes_where([&](int lane) { return sizes[lane] != 0; });
-  Reach from = aimed(op, warp, reading, kFrom, Space::global, bytes);
-  Reach to = aimed(op, warp, mask, kTo, Space::shared, bytes);
-  from.actor = to.actor = actor_of(warp.index, Stream::copies);
-  Parcel parcel;
+  AccessRequest from = request_for(op, warp, reading, kFrom, Space::global, bytes);
+  AccessRequest to = request_for(op, warp, mask, kTo, Space::shared, bytes);
+  from.actor = to.actor = actor_of(warp.index, Agent::copies);
+  Payload payload;
   for (Mask open = reading; open != 0;) {
     const uint32_t size = sizes[first_lane(open)];
     if (size > op.variant) {
-      misuse(
-          op, warp, first_lane(open),
-          fmt::format("a copy of {} bytes is told to read {}", bytes, static_cast<int32_t>(size)));
+      refuse_size(op, warp, first_lane(open), static_cast<int32_t>(size));
     }
     const Mask lanes = open & lanes_where([&](int lane) { return sizes[lane] == size; });
     from.bytes = static_cast<int>(size);
-    load_parcel(op, warp, lanes, from, parcel);
+    load_payload(op, warp, lanes, from, payload);
     open &= ~lanes;
   }
-  store_parcel(op, warp, mask, to, parcel);
+  store_payload(op, warp, mask, to, payload);
 }
 
-void copy_pieces(const Instruction& op, Warp& warp, int issuer, Reach from, Reach to,
-                 uint64_t bytes) {
-  from.issuer = to.issuer = issuer;
-  const uint64_t source = from.addresses[issuer];
-  const uint64_t destination = to.addresses[issuer];
-  Parcel parcel;
-  for (uint64_t done = 0; done < bytes; done += kWarpSize * Parcel::kBytes) {
-    for (int lane = 0; lane < kWarpSize; ++lane) {
-      from.addresses[lane] = source + done + lane * Parcel::kBytes;
-      to.addresses[lane] = destination + done + lane * Parcel::kBytes;
-    }
-    const auto pieces =
-        static_cast<Mask>(low_bits(static_cast<int>((bytes - done) / Parcel::kBytes)));
-    load_parcel(op, warp, pieces, from, parcel);
-    store_parcel(op, warp, pieces, to, parcel);
-  }
-}
-
-// Into shared memory it signals an mbarrier, and out of it it joins a group.
-void bulk_copy(const Instruction& op, Warp& warp, Mask mask) {
-  require_defined(op, warp, op.in[kSize], mask, "a copy's size");
-  Reach from = aimed(op, warp, mask, kFrom, static_cast<Space>(op.variant), Parcel::kBytes);
-  Reach to = aimed(op, warp, mask, kTo, op.space, Parcel::kBytes);
-  from.actor = actor_of(warp.index, Stream::bulk_reads);
-  to.actor = actor_of(warp.index, Stream::bulk_writes);
-  for_each_lane(mask, [&](int lane) {
-    const uint64_t bytes = warp.regs.get(op.in[kSize], lane);
-    if (bytes % Parcel::kBytes != 0)
-      misuse(op, warp, lane,
-             fmt::format("a bulk copy of {} bytes, which is no multiple of 16", bytes));
-    if (op.space != Space::shared) return copy_pieces(op, warp, lane, from, to, bytes);
-    const Reach barrier = aimed(op, warp, mask, kBarrier, Space::shared, sizeof(uint64_t));
-    from.actor = to.actor = static_cast<uint32_t>(barrier.addresses[lane]);
-    copy_pieces(op, warp, lane, from, to, bytes);
-    if (bytes == 0) return;
-    promise_signal(op, warp, lane, barrier, {to.actor, ~Mask{0}, warp.machine->time},
-                   static_cast<int64_t>(bytes));
-  });
-}
-
-// The `variant` of a commit or a wait is the Stream that it is about.
-std::vector<Commit>& commits_of(const Instruction& op, Warp& warp) {
-  return static_cast<Stream>(op.variant) == Stream::copies ? warp.commits : warp.bulk_commits;
+// The `variant` of a commit or a wait is the Agent that it is about.
+std::vector<CopyGroup>& commits_of(const Instruction& op, Warp& warp) {
+  if (static_cast<Agent>(op.variant) == Agent::products) return warp.product_commits;
+  return static_cast<Agent>(op.variant) == Agent::copies ? warp.commits : warp.bulk_commits;
 }
 
 void commit(const Instruction& op, Warp& warp, Mask mask) {
-  commits_of(op, warp).push_back({mask, warp.machine->time});
+  const bool is_of_products = static_cast<Agent>(op.variant) == Agent::products;
+  commits_of(op, warp).push_back({mask, is_of_products ? warp.product_time : warp.context->time});
+  if (is_of_products) warp.has_open_products = false;
 }
 
 void wait(const Instruction& op, Warp& warp, Mask mask) {
-  const auto stream = static_cast<Stream>(op.variant);
-  std::vector<Commit>& commits = commits_of(op, warp);
-  Lanes<uint64_t> newer{};
+  const auto agent = static_cast<Agent>(op.variant);
+  std::vector<CopyGroup>& commits = commits_of(op, warp);
+  const auto* allowed = warp.regs.lanes<uint32_t>(op.in[0]);
+  Lanes<uint32_t> newer{};
   Mask ended = 0;
   for (size_t i = commits.size(); i-- > 0;) {
-    Mask lanes = 0;
-    for_each_lane(commits[i].lanes & mask & ~ended, [&](int lane) {
-      if (newer[lane]++ == warp.regs.get(op.in[0], lane)) lanes |= kLaneBits[lane];
-    });
+    const Mask open = commits[i].lanes & mask & ~ended;
+    const Mask lanes = open & lanes_where([&](int lane) { return newer[lane] == allowed[lane]; });
+    for (int lane = 0; lane < kWarpSize; ++lane)
+      newer[lane] += (open & kLaneBits[lane]) != 0 ? 1 : 0;
     ended |= lanes;
-    const auto announce = [&](Stream which) {
-      warp.machine->notify(&Observer::on_wait, warp,
-                           Copies{actor_of(warp.index, which), lanes, commits[i].time});
+    const auto announce = [&](Agent which) {
+      warp.context->notify(&Observer::on_wait, warp,
+                           CompletedCopies{actor_of(warp.index, which), lanes, commits[i].time});
     };
-    if (lanes != 0) announce(stream);
-    if (lanes != 0 && stream == Stream::bulk_writes) announce(Stream::bulk_reads);
+    if (lanes != 0) announce(agent);
+    if (lanes != 0 && agent == Agent::bulk_writes) announce(Agent::bulk_reads);
     // A group whose source has been read may still be waited for in full.
-    if (stream != Stream::bulk_reads) commits[i].lanes &= ~ended;
-    if (stream == Stream::bulk_reads && ended == mask) break;
+    if (agent != Agent::bulk_reads) commits[i].lanes &= ~ended;
+    if (agent == Agent::bulk_reads && ended == mask) break;
   }
-  std::erase_if(commits, [](const Commit& group) { return group.lanes == 0; });
-}
-
-Instruction& emit_effect(Decoder& d, Handler run, auto variant, const std::vector<Arg>& inputs) {
-  Instruction& op = d.emit(run, {}, inputs);
-  op.flow = Flow::effect;
-  op.variant = static_cast<uint32_t>(variant);
-  return op;
-}
-
-void take_address(Decoder& d, std::vector<Arg>& inputs) {
-  const Address address(d, d.next_operand());
-  inputs.insert(inputs.end(), {address.base, d.constant(address.offset, kB64)});
+  std::erase_if(commits, [](const CopyGroup& group) { return group.lanes == 0; });
 }
 
 void decode_copy(Decoder& d) {
@@ -149,40 +94,24 @@ void decode_copy(Decoder& d) {
     size = d.source(rest[0], kB32);
   }
   inputs.push_back(size);
-  emit_effect(d, copy, bytes, inputs);
-}
-
-void decode_bulk_copy(Decoder& d) {
-  const Space to = d.take_space();
-  const Space from = d.take_space();
-  d.require_one({to == Space::shared ? "mbarrier::complete_tx::bytes" : "bulk_group"});
-  std::vector<Arg> inputs;
-  take_address(d, inputs);
-  take_address(d, inputs);
-  inputs.push_back(d.source(kB32));
-  if (to == Space::shared) take_address(d, inputs);
-  take_cache_policy(d);
-  emit_effect(d, bulk_copy, from, inputs).space = to;
+  emit_effect(d, vectorized<copy>(), bytes, inputs);
 }
 
 void decode_async(Decoder& d) {
-  if (d.has("tensor")) throw Unsupported("tensor maps are not supported");
-  if (d.has("multicast::cluster")) throw Unsupported("clusters are not supported");
-  if (d.has("reduce")) throw Unsupported("copies that reduce are not supported");
   d.require_one({"async"});
   const bool is_bulk = d.take("bulk");
-  const Stream stream = is_bulk ? Stream::bulk_writes : Stream::copies;
+  const Agent agent = is_bulk ? Agent::bulk_writes : Agent::copies;
   if (d.take("commit_group")) {
-    emit_effect(d, commit, stream, {});
+    emit_commit(d, agent);
   } else if (d.take("wait_group")) {
-    emit_effect(d, wait, is_bulk && d.take("read") ? Stream::bulk_reads : stream, {d.source(kB32)});
+    emit_wait(d, is_bulk && d.take("read") ? Agent::bulk_reads : agent, d.source(kB32));
   } else if (d.take("wait_all")) {
-    emit_effect(d, commit, stream, {});
-    emit_effect(d, wait, stream, {d.constant(0, kB32)});
+    emit_commit(d, agent);
+    emit_wait(d, agent, d.constant(0, kB32));
   } else if (d.take("mbarrier")) {
     decode_copy_arrival(d);
   } else if (d.take("prefetch")) {
-    d.ignore({"L2", "global", "L2::cache_hint"});
+    d.ignore({"L2", "global", "L2::cache_hint", "tensor", "tile", "1d", "2d", "3d", "4d", "5d"});
     while (d.has_operand()) d.next_operand();
   } else {
     (is_bulk ? decode_bulk_copy : decode_copy)(d);
@@ -190,6 +119,12 @@ void decode_async(Decoder& d) {
 }
 
 }  // namespace
+
+void emit_commit(Decoder& decoder, Agent agent) { emit_effect(decoder, commit, agent, {}); }
+
+void emit_wait(Decoder& decoder, Agent agent, Arg groups_left) {
+  emit_effect(decoder, wait, agent, {groups_left});
+}
 
 void add_copy_opcodes(OpcodeTable& table) { table["cp"] = decode_async; }
 

@@ -1,8 +1,25 @@
+// Decodes the operands of matrix instructions, and lays their elements out over a warp's lanes.
+
 #include "ptx/instructions/fragment.hpp"
 
 #include <algorithm>
 
 namespace kerncheck::ptx {
+
+double value_of(const Fragment& type, uint64_t bits) {
+  if (type.format == &kF32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
+  if (type.format) return type.format->decode(type.format == &kTf32 ? bits >> kTf32Padding : bits);
+  const int spare = 64 - type.bits;
+  return static_cast<double>(type.is_signed ? static_cast<int64_t>(bits << spare) >> spare
+                                            : static_cast<int64_t>(bits));
+}
+
+uint64_t bits_of(const Fragment& type, double value, bool saturates) {
+  if (type.format == &kF32) return to_word(static_cast<float>(value));
+  if (type.format) return type.format->encode(value);
+  if (saturates) value = std::clamp(value, -0x1p31, 0x1p31 - 1);
+  return static_cast<uint32_t>(static_cast<int64_t>(value));
+}
 
 MatrixShape take_matrix_shape(Decoder& decoder) {
   static const std::map<std::string_view, MatrixShape> shapes{
@@ -52,7 +69,7 @@ uint32_t add_fragment(Decoder& decoder, Fragment type, int rows, int columns, Fr
       type.positions[index][lane] = static_cast<uint16_t>(row * columns + column);
     }
   }
-  std::vector<Fragment>& fragments = decoder.builder().program().fragments;
+  std::vector<Fragment>& fragments = decoder.builder().kernel().fragments;
   fragments.push_back(std::move(type));
   return static_cast<uint32_t>(fragments.size() - 1);
 }

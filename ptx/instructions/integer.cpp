@@ -1,10 +1,14 @@
+// Integer arithmetic, with the carry flag and the dot products.
+
 #include <algorithm>
 #include <limits>
 
-#include "ptx/decoder.hpp"
+#include "ptx/decode/decoder.hpp"
 
 namespace kerncheck::ptx {
 namespace {
+
+using IndexOp = IndexArithmetic::Op;
 
 template <class T>
 using Double =
@@ -26,10 +30,9 @@ template <class T> T minimum(T a, T b) { return std::min(a, b); }
 template <class T> T maximum(T a, T b) { return std::max(a, b); }
 template <class T> Word<T> magnitude(T a) { return a > 0 ? to_word(a) : 0 - to_word(a); }
 template <class T> Word<T> distance(T a, T b) { return to_word(std::max(a, b)) - to_word(std::min(a, b)); }
+template <class W> W invert_word(W a) { return ~a; }
 template <class W> W add_carry(W a, W b, uint32_t carry) { return a + b + carry; }
-template <class W> W subtract_borrow(W a, W b, uint32_t borrow) { return a - b - borrow; }
 template <class W> uint32_t carry_of(W a, W b, uint32_t carry) { return carry ? a + b + 1 <= a : a + b < a; }
-template <class W> uint32_t borrow_of(W a, W b, uint32_t borrow) { return borrow ? a <= b : a < b; }
 // clang-format on
 
 // The ISA leaves division by zero to the machine. It does not trap.
@@ -38,6 +41,23 @@ Word<T> divide_integers(T a, T b) {
   if (b == 0) return ~Word<T>{0};
   if (std::is_signed_v<T> && b == static_cast<T>(-1)) return remainder ? 0 : 0 - to_word(a);
   return to_word(static_cast<T>(remainder ? a % b : a / b));
+}
+
+// A double holds any 32-bit quotient closely enough that cutting it off is exact.
+template <class T, bool remainder>
+uint32_t divide_words(T a, T b) {
+  const double quotient = static_cast<double>(a) / (b == 0 ? 1.0 : static_cast<double>(b));
+  // Adding this leaves a whole number in the last bits.
+  const auto whole =
+      static_cast<uint32_t>(std::bit_cast<uint64_t>(std::trunc(quotient) + 0x1.8p52));
+  const uint32_t result = remainder ? to_word(a) - whole * to_word(b) : whole;
+  return b == 0 ? ~0U : result;
+}
+
+template <class T, bool remainder>
+Handler divider() {
+  if constexpr (sizeof(T) == 4) return lanewise<divide_words<T, remainder>>();
+  return Lanewise<divide_integers<T, remainder>>::run;
 }
 
 template <int sign>
@@ -79,21 +99,21 @@ void emit_sum(Decoder& d, Type type, bool subtracts, Arg to, Arg a, Arg b) {
                     [&]<class W>(W) {
                       return subtracts ? lanewise<subtract_words<W>>() : lanewise<add_words<W>>();
                     }),
-           {to}, {a, b});
+           {to}, {a, b})
+        .arithmetic = {subtracts ? IndexOp::subtract : IndexOp::add};
     return;
   }
-  const std::vector inputs{a, b, carries_in ? d.builder().carry() : d.constant(0, kB32)};
+  // The hardware subtracts as a + ~b + 1, so after a subtraction the flag is set if nothing was
+  // borrowed. That shows where an addition reads it.
+  if (subtracts) {
+    const Handler invert = for_word(type, []<class W>(W) { return lanewise<invert_word<W>>(); });
+    b = d.emit(invert, {d.temporary(type)}, {b}).out[0];
+  }
+  const std::vector inputs{a, b,
+                           carries_in ? d.builder().carry() : d.constant(subtracts ? 1 : 0, kB32)};
   const Arg flag = d.temporary(kB32);
-  d.emit(for_word(type,
-                  [&]<class W>(W) {
-                    return subtracts ? lanewise<borrow_of<W>>() : lanewise<carry_of<W>>();
-                  }),
-         {flag}, inputs);
-  d.emit(for_word(type,
-                  [&]<class W>(W) {
-                    return subtracts ? lanewise<subtract_borrow<W>>() : lanewise<add_carry<W>>();
-                  }),
-         {to}, inputs);
+  d.emit(for_word(type, []<class W>(W) { return lanewise<carry_of<W>>(); }), {flag}, inputs);
+  d.emit(for_word(type, []<class W>(W) { return lanewise<add_carry<W>>(); }), {to}, inputs);
   if (carries_out) d.emit_resize(d.builder().carry(), flag, kB32);
 }
 
@@ -132,23 +152,26 @@ void decode_product(Decoder& d, Type type) {
   const Type result{type.kind, part == 2 ? 2 * type.bits : type.bits};
   const Handler run = product_handler(type, part, d.opcode().ends_with("24"));
   if (d.opcode() == "mad" && part == 0 && !d.has("cc")) {
-    d.emit_uniform(for_word(type, []<class W>(W) { return lanewise<multiply_add<W>>(); }), type, 3);
+    d.emit_uniform(for_word(type, []<class W>(W) { return lanewise<multiply_add<W>>(); }), type, 3)
+        .arithmetic = {IndexOp::multiply_add};
     return;
   }
   const Arg to = d.destination(result);
   const Arg product = adds ? d.temporary(result) : to;
-  d.emit(run, {product}, {d.source(type), d.source(type)});
+  Instruction& op = d.emit(run, {product}, {d.source(type), d.source(type)});
+  if (part != 1 && !d.opcode().ends_with("24"))
+    op.arithmetic = {IndexOp::multiply, part == 2 && !type.is_signed()};
   if (adds) emit_sum(d, result, false, to, product, d.source(result));
 }
 
 void decode_quotient(Decoder& d, Type type) {
   d.emit_uniform(for_integer(type,
                              [&]<class T>(T) {
-                               return d.opcode() == "rem"
-                                          ? Lanewise<divide_integers<T, true>>::run
-                                          : Lanewise<divide_integers<T, false>>::run;
+                               return d.opcode() == "rem" ? divider<T, true>()
+                                                          : divider<T, false>();
                              }),
-                 type, 2);
+                 type, 2)
+      .arithmetic = {d.opcode() == "rem" ? IndexOp::remainder : IndexOp::divide, !type.is_signed()};
 }
 
 void decode_extreme(Decoder& d, Type type) {
@@ -157,7 +180,8 @@ void decode_extreme(Decoder& d, Type type) {
                                return d.opcode() == "min" ? lanewise<minimum<T>>()
                                                           : lanewise<maximum<T>>();
                              }),
-                 type, 2);
+                 type, 2)
+      .arithmetic = {IndexOp::order, !type.is_signed()};
 }
 
 void decode_absolute(Decoder& d, Type type) {

@@ -7,6 +7,7 @@ namespace kerncheck::ptx {
 namespace {
 
 constexpr int kSide = 8;
+constexpr int kMatrixAlignment = 32, kStrideAlignment = 16;
 
 // For the half of a lane's register in a matrix of 8 by 8: its row, and its byte in that.
 std::pair<int, int> place_of(int lane, int half, bool transposed) {
@@ -15,10 +16,27 @@ std::pair<int, int> place_of(int lane, int half, bool transposed) {
   return transposed ? std::pair(column, 2 * row) : std::pair(row, 2 * column);
 }
 
-void unload(const Parcel& rows, const Instruction& op, Registers& regs, bool transposed) {
+void unload_defined(const Payload& rows, const Instruction& op, Registers& regs, bool transposed) {
+  for (int matrix = 0; matrix < op.outputs; ++matrix) {
+    Lanes<uint32_t> words;
+    std::memcpy(words.data(), &rows.data[matrix * kSide], sizeof words);
+    if (transposed) {
+      const auto halves = std::bit_cast<std::array<uint16_t, kSide * kSide>>(words);
+      for (int lane = 0; lane < kWarpSize; ++lane) {
+        const int at = lane % 4 * 2 * kSide + lane / 4;
+        words[lane] = halves[at] | uint32_t{halves[at + kSide]} << 16;
+      }
+    }
+    regs.write(op.out[matrix], words, ~Mask{0});
+    regs.define(op.out[matrix], ~Mask{0});
+  }
+}
+
+[[gnu::noinline]] void unload(const Payload& rows, const Instruction& op, Registers& regs,
+                              bool transposed) {
   for (int matrix = 0; matrix < op.outputs; ++matrix) {
     for (int lane = 0; lane < kWarpSize; ++lane) {
-      Loaded word;
+      TrackedValue word;
       for (const int half : {0, 1}) {
         const auto [row, byte] = place_of(lane, half, transposed);
         insert(word, take_bytes(rows, matrix * kSide + row, byte, 2), 16 * half);
@@ -28,8 +46,9 @@ void unload(const Parcel& rows, const Instruction& op, Registers& regs, bool tra
   }
 }
 
-Parcel rows_of(std::span<const Arg> matrices, const Registers& regs, bool transposed) {
-  Parcel rows;
+[[gnu::noinline]] Payload rows_of(std::span<const Arg> matrices, const Registers& regs,
+                                  bool transposed) {
+  Payload rows;
   for (int first = 0; const Arg matrix : matrices) {
     for (int lane = 0; lane < kWarpSize; ++lane) {
       for (const int half : {0, 1}) {
@@ -47,17 +66,17 @@ Parcel rows_of(std::span<const Arg> matrices, const Registers& regs, bool transp
 void move_rows(const Instruction& op, Warp& warp, Mask mask) {
   const int matrices = op.outputs + op.inputs - 2;
   const auto givers = static_cast<Mask>(mask & low_bits(matrices * kSide));
-  Reach reach(warp, Space::shared, Parcel::kBytes);
-  reach.aim(op, warp, givers, op.in[0], op.offset);
+  AccessRequest request(warp, Space::shared, Payload::kBytes);
+  request.take_addresses(op, warp, givers, op.in[0], op.offset);
   if (op.outputs == 0) {
-    store_parcel(op, warp, givers, reach,
-                 rows_of({&op.in[1], static_cast<size_t>(matrices)}, warp.regs, op.variant != 0));
+    store_payload(op, warp, givers, request,
+                  rows_of({&op.in[1], static_cast<size_t>(matrices)}, warp.regs, op.variant != 0));
   } else {
-    Parcel rows;
-    load_parcel(op, warp, givers, reach, rows);
-    unload(rows, op, warp.regs, op.variant != 0);
+    Payload rows;
+    load_payload(op, warp, givers, request, rows);
+    (rows.undefined_lanes == 0 ? unload_defined : unload)(rows, op, warp.regs, op.variant != 0);
   }
-  warp.machine->notify(&Observer::on_collective, op, warp, mask);
+  warp.context->notify_collective(op, warp, mask);
 }
 
 void transpose(const Instruction& op, Warp& warp, Mask /*mask*/) {
@@ -67,45 +86,49 @@ void transpose(const Instruction& op, Warp& warp, Mask /*mask*/) {
 // Its inputs are the address, the stride, and whether the fragment's rows are columns in memory.
 template <bool stores>
 void move_fragment(const Instruction& op, Warp& warp, Mask mask) {
-  const Fragment& fragment = warp.machine->program->fragments[op.variant];
+  const Fragment& fragment = warp.context->kernel->fragments[op.variant];
   const int bytes = fragment.bits / 8;
-  Reach reach(warp, op.space, bytes);
-  reach.aim(op, warp, mask, op.in[0], op.offset);
+  AccessRequest request(warp, op.space, bytes);
+  request.take_addresses(op, warp, mask, op.in[0], op.offset);
   require_defined(op, warp, op.in[1], mask, "a matrix's stride");
-  const Lanes<uint64_t> bases = reach.addresses;
+  const Lanes<uint64_t> bases = request.addresses;
   const auto* strides = warp.regs.lanes<uint32_t>(op.in[1]);
-  // The first two rows show whether all of them are aligned.
-  Reach row_starts = reach;
-  row_starts.addresses[1] += uint64_t{strides[1]} * bytes;
-  // The narrowest int8 fragments take less than 16 bytes in a lane, and need only as much.
-  row_starts.alignment =
-      std::min(Parcel::kBytes, static_cast<int>(fragment.positions.size()) * bytes);
-  for_each_access(op, warp, mask & 3, Access::Kind::load, row_starts,
-                  [](const Access&, const Arena&) {});
-  warp.machine->notify(&Observer::on_collective, op, warp, mask);
+  // The matrix must be aligned to the size of a lane's fragment. So must each row according to the
+  // ISA, but CUDA's guide asks at most 16 bytes of a stride, and padded tiles rely on that.
+  const auto fragment_bytes =
+      static_cast<int>(fragment.registers.size()) * fragment.registers[0].bits / 8;
+  for (const int row : {0, 1}) {
+    AccessRequest start = request;
+    start.addresses[0] += uint64_t{strides[0]} * bytes * row;
+    start.alignment = std::min(fragment_bytes, row == 0 ? kMatrixAlignment : kStrideAlignment);
+    for_each_access(op, warp, mask & 1, Access::Kind::load, start,
+                    [](const Access&, const TrackedBytes&) {});
+  }
+  warp.context->notify_collective(op, warp, mask);
 
-  std::vector<Lanes<Loaded>> loaded(stores ? 0 : fragment.positions.size());
-  Parcel parcel;
+  std::vector<Lanes<TrackedValue>> loaded(stores ? 0 : fragment.positions.size());
+  Payload payload;
   for (size_t index = 0; index < fragment.positions.size(); ++index) {
     for (int lane = 0; lane < kWarpSize; ++lane) {
       uint64_t row = fragment.positions[index][lane] / fragment.columns;
       uint64_t column = fragment.positions[index][lane] % fragment.columns;
       if (warp.regs.get(op.in[2], 0) != 0) std::swap(row, column);
-      reach.addresses[lane] = bases[lane] + (row * strides[lane] + column) * bytes;
-      if (stores) put_bytes(parcel, lane, 0, bytes, read_element(fragment, warp.regs, index, lane));
+      request.addresses[lane] = bases[lane] + (row * strides[lane] + column) * bytes;
+      if (stores)
+        put_bytes(payload, lane, 0, bytes, read_element(fragment, warp.regs, index, lane));
     }
     if (stores) {
-      store_parcel(op, warp, mask, reach, parcel);
+      store_payload(op, warp, mask, request, payload);
       continue;
     }
-    load_parcel(op, warp, mask, reach, parcel);
+    load_payload(op, warp, mask, request, payload);
     for (int lane = 0; lane < kWarpSize; ++lane)
-      loaded[index][lane] = take_bytes(parcel, lane, 0, bytes);
+      loaded[index][lane] = take_bytes(payload, lane, 0, bytes);
   }
   if (!stores)
     write_elements(fragment, warp.regs,
                    [&](size_t index, int lane) { return loaded[index][lane]; });
-  warp.machine->notify(&Observer::on_collective, op, warp, mask);
+  warp.context->notify_collective(op, warp, mask);
 }
 
 void finish_access(Instruction& op, Space space, const Address& address, uint32_t variant) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ptx/decoder.hpp"
+#include "ptx/decode/decoder.hpp"
 
 namespace kerncheck::ptx {
 namespace {

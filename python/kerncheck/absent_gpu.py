@@ -1,6 +1,7 @@
 """Lets a module of Triton kernels be imported, and compiled, where there is no GPU."""
 
 import contextlib
+import importlib
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -22,6 +23,7 @@ def triton_driver(arch: int) -> Iterator[None]:
     driver.set_active(
         SimpleNamespace(
             get_current_device=lambda: f"sm_{arch}",
+            get_active_torch_device=lambda: importlib.import_module("torch").device("cuda", 0),
             get_current_stream=lambda device: None,
             get_current_target=lambda: GPUTarget("cuda", arch, 32),
         )
@@ -34,7 +36,7 @@ def triton_driver(arch: int) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _torch_device(arch: int) -> Iterator[None]:
-    """But for its architecture it has the figures of an A100."""
+    """Makes PyTorch report a GPU of this architecture, with the other figures of an A100."""
     properties = SimpleNamespace(
         name=f"NVIDIA sm_{arch}",
         major=arch // 10,
@@ -57,20 +59,25 @@ def _torch_device(arch: int) -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def pretending(arch: int) -> Iterator[None]:
+    """Makes Triton, and PyTorch if it has been imported, report a GPU."""
+    torch_device = _torch_device(arch) if "torch" in sys.modules else contextlib.nullcontext()
+    with triton_driver(arch), torch_device:
+        yield
+
+
 def imported(load: Callable[[], T], name: str, arch: int, env: Mapping[str, str]) -> T:
-    """A module that cannot be imported, or lacks its kernel, may be asking PyTorch about the GPU.
-    It is tried once more, with answers."""
+    """Imports a kernel with `load`. A module that fails to import, or lacks the kernel, may be
+    asking about the GPU, so it is imported once more while there seems to be one."""
     os.environ.update(env)
-    try:
+    with contextlib.suppress(Refusal):
         return load()
-    except Refusal:
-        if "torch" not in sys.modules:
-            raise
     module = name.partition(":")[0]
     package = module.partition(".")[0]
     has_failed = package not in sys.modules
     for part in list(sys.modules):
         if part == module or (has_failed and part.startswith(package + ".")):
             del sys.modules[part]
-    with triton_driver(arch), _torch_device(arch):
+    with pretending(arch):
         return load()

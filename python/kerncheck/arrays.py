@@ -9,7 +9,16 @@ import numpy as np
 
 Array = np.ndarray[Any, np.dtype[Any]]
 FRAMEWORKS = ("numpy", "torch", "jax")
-INSTALLED_ON_USE = (*FRAMEWORKS, "flax", "qwix", "onnx", "onnxruntime", "triton")
+INSTALLED_ON_USE = (
+    *FRAMEWORKS,
+    "flax",
+    "qwix",
+    "onnx",
+    "onnxruntime",
+    "torchao",
+    "ai_edge_quantizer",
+    "triton",
+)
 
 _LONG_NAMES = {
     "f64": "float64",
@@ -58,7 +67,7 @@ def to_numpy(array: Any) -> Array:
         array = array.detach().cpu().resolve_neg()
         if name in _LONG_NAMES:
             bits = getattr(torch, f"int{8 * array.element_size()}")
-            array = array.view(bits).numpy().view(numpy_dtype(name))
+            array = array.view(bits).numpy(force=True).view(numpy_dtype(name))
     result: Array = np.asarray(array)
     if result.dtype.type is ml_dtypes.float8_e8m0fnu:
         return result.view(np.uint8)

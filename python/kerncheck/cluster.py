@@ -54,7 +54,7 @@ def run_shard(
 
 
 def unpack(files: Files, folder: Path) -> None:
-    """The report comes last, so that a folder that has one is whole."""
+    """Writes a shard's files. The report is written last, so a folder that has one is complete."""
     for name in sorted(files, key=lambda name: name == "report.json"):
         path = folder / name if name == "report.json" else folder / "findings" / Path(name).name
         path.parent.mkdir(parents=True, exist_ok=True)

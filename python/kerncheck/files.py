@@ -1,6 +1,9 @@
 """Reads and writes files of arrays."""
 
+import os
+import re
 import secrets
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,11 +13,12 @@ from .arrays import Array, to_numpy
 from .functions import describe_error
 from .wire import Refusal, inflate
 
+_SUITE_ENTRY = re.compile(r"\d{5,}-[^/]*/")
 _SAFETENSORS_NAMES = {"f8_e4m3": "f8e4m3fn", "f8_e5m2": "f8e5m2", "f8_e8m0": "u8"}
 
 
 def _typed(array: Array) -> Array:
-    """NumPy saves a dtype that it lacks as bare bytes."""
+    """Restores the dtype of an array that NumPy saved as bare bytes, since it lacks that dtype."""
     return array.view(f"u{array.itemsize}") if array.dtype.kind == "V" else to_numpy(array)
 
 
@@ -39,8 +43,19 @@ def read(path: Path) -> dict[str, Array]:
         raise Refusal(f"cannot read {path} as .npy, .npz or .safetensors: {cause}") from error
 
 
+def _is_suite(path: Path) -> bool:
+    if not path.is_file() or not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return all(_SUITE_ENTRY.match(name) for name in archive.namelist())
+
+
 def write(path: Path, arrays: Mapping[str, Array]) -> None:
-    """As a .npz, in which the dtypes that NumPy lacks are unsigned integers with the same bits."""
+    """Writes a suite as a .npz file, and replaces no other kind of file. A dtype that NumPy lacks
+    is saved as unsigned integers of the same bits."""
+    if path.exists() and not _is_suite(path):
+        raise Refusal(f"{path} exists, and --save-suite did not write it; name another file")
+    path = Path(os.path.realpath(path))
     plain = {
         name: array if array.dtype.isbuiltin == 1 else array.view(f"u{array.itemsize}")
         for name, array in arrays.items()

@@ -1,4 +1,5 @@
-"""Finds users' functions, and what can be told about them without judging them."""
+"""Loads users' functions by name, and inspects them: their parameters, their place in the source,
+and the framework that they are written for."""
 
 import contextlib
 import dis
@@ -6,6 +7,7 @@ import functools
 import importlib
 import importlib.util
 import inspect
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import FRAMEWORKS, INSTALLED_ON_USE
+from .standalone.calls import HostFunction
 from .wire import Head, Refusal
 
 Function = Callable[..., Any]
@@ -34,10 +37,12 @@ def _load_file(path: Path) -> ModuleType:
 
 
 def load(name: str, folder: str) -> Function:
-    """`name` is file.py:name or module:name. Its neighbours can be imported, as from a script."""
+    """Loads file.py:name or module:name. The file can import its neighbours, as a script can."""
     source, _, attribute = name.rpartition(":")
     if not source or not attribute:
         raise Refusal(f"expected file.py:name or module:name, not '{name}'")
+    if source.endswith(".so"):
+        return HostFunction(source)
     path = Path(folder, source).resolve() if source.endswith(".py") else None
     if path and not path.is_file():
         raise Refusal(f"there is no file {path}")
@@ -45,6 +50,10 @@ def load(name: str, folder: str) -> Function:
         if place not in sys.path:
             sys.path.insert(0, place)
     try:
+        if "[for " in attribute:
+            from .standalone.kernelbench import load_model
+
+            return load_model(name)  # type: ignore[no-any-return]
         found: Any = _load_file(path) if path else importlib.import_module(source)
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and error.name in INSTALLED_ON_USE:
@@ -64,6 +73,24 @@ def load(name: str, folder: str) -> Function:
     return found  # type: ignore[no-any-return]
 
 
+def module_of(function: Any) -> Any:
+    """The PyTorch module that a function is, or is a method or a wrapper of. None if there is
+    none."""
+    own, torch = inspect.unwrap(function), sys.modules.get("torch")
+    own = getattr(own, "__self__", own)
+    return own if torch and isinstance(own, torch.nn.Module) else None
+
+
+def has_weights_on_cpu(function: Any) -> bool:
+    module = module_of(function)
+    return module is not None and any(x.is_cpu for x in (*module.parameters(), *module.buffers()))
+
+
+def move_to_gpu(function: Any) -> None:
+    if has_weights_on_cpu(function):
+        module_of(function).cuda()
+
+
 def _innermost(function: Any) -> Any:
     function = inspect.unwrap(function)
     if isinstance(function, functools.partial):
@@ -72,7 +99,7 @@ def _innermost(function: Any) -> Any:
 
 
 def parameters(function: Function) -> list[str]:
-    """Those that must be given by position. None are known for a builtin."""
+    """The parameters that a call must give by position. For a builtin they are not known."""
     try:
         listed = inspect.signature(getattr(function, "forward", function)).parameters.values()
     except (TypeError, ValueError):
@@ -80,13 +107,48 @@ def parameters(function: Function) -> list[str]:
     return [p.name for p in listed if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
 
 
+def _users_own(function: Any) -> Any:
+    """What the user wrote, inside whatever wraps it: torch.compile, a partial, or `Op.apply`."""
+    function = inspect.unwrap(getattr(function, "_orig_mod", function))
+    if isinstance(function, functools.partial):
+        return _users_own(function.func)
+    owner = getattr(function, "__self__", None)
+    is_entry = getattr(function, "__name__", "") in ("apply", "forward", "__call__")
+    return owner if is_entry and owner is not None else function
+
+
 def site_of(function: Function) -> Head:
-    code = getattr(_innermost(function), "__code__", None)
-    return {"file": code.co_filename, "line": code.co_firstlineno} if code else {}
+    """Where a function is defined, or nothing if that is not in the user's own code."""
+    own = _innermost(_users_own(function))
+    code = getattr(own, "__code__", None) or getattr(type(own).__call__, "__code__", None)
+    if not code or not is_users(code.co_filename):
+        return {}
+    return {"file": code.co_filename, "line": code.co_firstlineno}
+
+
+def calling_site() -> Head:
+    """The line of the user's code that has called kerncheck."""
+    frames = [frame for frame in traceback.extract_stack() if is_users(frame.filename)]
+    return {"file": frames[-1].filename, "line": frames[-1].lineno} if frames else {}
+
+
+def name_of(function: Function) -> str:
+    """A name for reports. A module has that of its class, and a lambda that of the function or the
+    file in which it is written."""
+    own = _users_own(function)
+    parts = getattr(own, "__qualname__", type(own).__name__).split(".")
+    named = [part for part in parts if part.isidentifier()]
+    return (
+        named[-1] if named else re.sub(r"\W", "_", Path(site_of(own).get("file", "candidate")).stem)
+    )
 
 
 def is_users(file: str) -> bool:
-    return not (file.startswith((_PACKAGE, "<", sys.base_prefix + "/lib")) or "-packages/" in file)
+    return not (
+        file.startswith((_PACKAGE, "<", sys.base_prefix + "/lib"))
+        or "-packages/" in file
+        or "/kerncheck_guest/" in file
+    )
 
 
 def site_of_error(error: BaseException) -> Head:
@@ -95,7 +157,12 @@ def site_of_error(error: BaseException) -> Head:
 
 
 def describe_error(error: BaseException) -> str:
-    message = str(error).strip().partition("\n")[0][:300]
+    # Triton's errors begin with an excerpt of the source, and keep their cause apart.
+    cause: Any = error
+    while getattr(cause, "error_message", "") is None and cause.__cause__:
+        cause = cause.__cause__
+    text = getattr(cause, "error_message", None) or str(cause)
+    message = str(text).strip().partition("\n")[0][:300]
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
 
 
@@ -124,14 +191,19 @@ def _packages_used(value: Any, seen: set[int]) -> Iterator[str]:
 
 
 def named_frameworks(function: Function) -> list[str]:
-    """Those that its code names. NumPy comes last, since code for the others often names it too."""
+    """The frameworks that a function's code refers to. NumPy comes last, since code for the others
+    often uses NumPy too."""
     used = set(_packages_used(function, set()))
     return [name for name in ("torch", "jax", "numpy") if name in used]
 
 
 def likely_frameworks(function: Function, partners: Sequence[str] = ()) -> list[str]:
-    """Code that names none, such as `x.std(-1)`, can mean another thing in each. It is taken to
-    be for the framework of its partner, or else for one that its module has imported."""
+    """The frameworks whose arrays a function may take, the likeliest first.
+
+    Code that names no framework, such as `x.std(-1)`, can mean something different in each. It is
+    taken to be for the framework of its partner (the candidate or reference that it is compared
+    with), or else for one that its module has imported.
+    """
     scope = getattr(_innermost(function), "__globals__", {}).values()
     imported = {item.__name__.partition(".")[0] for item in scope if isinstance(item, ModuleType)}
     order = [*named_frameworks(function), *partners, *(n for n in FRAMEWORKS if n in imported)]
@@ -151,10 +223,10 @@ def calling(arrays: str, wide: bool) -> contextlib.AbstractContextManager[None]:
 
 
 def ignores_precision(function: Function, arrays: str, args: list[Any]) -> bool:
-    """Whether it takes `precision=` and surely does nothing with it.
+    """Whether a function takes `precision=` and certainly does nothing with it.
 
-    Equal results would prove nothing on a backend with one precision, so this reads the function's
-    code, and under JAX what it traces to.
+    Equal results would prove nothing on a backend with only one precision, so this reads the
+    function's code, and under JAX the program that it traces to.
     """
     inner = _innermost(function)
     if not inspect.isfunction(inner):

@@ -1,4 +1,4 @@
-"""The text forms that surround a target file: shapes, sizes, specs and TOML."""
+"""Parses and writes the small notations around a target file: shapes, sizes, specs and TOML."""
 
 import ast
 import json
@@ -27,7 +27,7 @@ _OPERATORS: dict[Any, Callable[[int, int], int]] = {
 
 
 def parse_shapes(text: str) -> Shapes:
-    """From Python's notation, in which a bare name is a dimension."""
+    """Parses shapes in Python's notation, in which a bare name is a dimension."""
 
     def value(node: ast.expr | None) -> Any:
         if isinstance(node, ast.Tuple | ast.List):
@@ -109,7 +109,8 @@ def document(top: Mapping[str, Any], tables: Mapping[str, Mapping[str, Any]]) ->
 
 
 def spec_names(spec: str) -> tuple[list[str], list[str]]:
-    """The names that it reads before assigning them, and those that it assigns, each in order."""
+    """The names that a spec reads before assigning them, and the names that it assigns, in
+    order."""
     free: list[str] = []
     assigned: list[str] = []
     for statement in re.split(r"[;\n]", re.sub(r"#.*|'.*?'|\".*?\"", "", spec)):
@@ -123,7 +124,7 @@ def spec_names(spec: str) -> tuple[list[str], list[str]]:
 
 
 def as_statements(spec: str, output: str = "out") -> str:
-    """A spec may be one bare expression."""
+    """The spec as assignments. A spec that is one bare expression is assigned to `output`."""
     return (
         spec if not spec or re.search(rf"^\s*{NAME}\s*=(?!=)", spec, re.M) else f"{output} = {spec}"
     )

@@ -1,5 +1,6 @@
 """Writes the target file for a candidate and a reference that come with only shapes and dtypes."""
 
+import contextlib
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -9,24 +10,51 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from . import functions
-from .arrays import dtype_name, from_numpy, is_supported, numpy_dtype, to_numpy
+from kerncheck_guest import control
+
+from . import functions, gradients, result_shapes
+from .arrays import Array, dtype_name, from_numpy, is_supported, numpy_dtype, to_numpy
 from .functions import Function
 from .notation import NAME, Shape, Shapes, as_statements, document, least_size, spec_names
+from .standalone import autotuning, calls
 from .wire import Refusal
 
 Named = tuple[str, Function]
 
 _DEFAULT_RANGE = (1, 64)
 _MAX_ELEMENTS = 1 << 26
+# As far as loss scaling goes. Beyond that, a backward pass that multiplies by a mask of zeros
+# would differ from one that selects, although no training step could use either result.
+_LARGEST_GRADIENT = 65504
 
 
 def _precision(dtype: str) -> float:
     return ml_dtypes.finfo(numpy_dtype(dtype)).nmant if "f" in dtype else math.inf
 
 
+def _samples(inputs: list[dict[str, Any]], dims: Mapping[str, Any]) -> list[Array]:
+    """Inputs of the smallest sizes, with values that any function can take."""
+    samples = []
+    for item in inputs:
+        shape = [least_size(size, dims) for size in item["shape"]]
+        if math.prod(shape) > _MAX_ELEMENTS:
+            raise Refusal(
+                f"the shape {shape} has more than the limit of {_MAX_ELEMENTS} elements; a "
+                "named size with a range that starts small may go further"
+            )
+        samples.append(
+            np.full(shape, "f" in item["dtype"] or item["dtype"] == "bool").astype(
+                numpy_dtype(item["dtype"])
+            )
+        )
+    return samples
+
+
 @dataclass
 class Pair:
+    """The arguments of `check` or `verify`: a candidate function, the reference or spec that it
+    must match, and its inputs' shapes and dtypes. `target_file` writes them as a target file."""
+
     candidate: Named
     reference: Named | None
     spec: str
@@ -38,6 +66,7 @@ class Pair:
     tensors: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     device: str = "cpu"
     hint: str = ""  # The framework that the dtype came from.
+    grad: bool = False
     _found: dict[int, str] = field(default_factory=dict)
 
     def target_file(self, tries_candidate: bool = True) -> str:
@@ -55,6 +84,10 @@ class Pair:
             name: {"dtype": dtype, "shape": list(shape)} | layout | dict(self.tensors.get(name, {}))
             for name, shape, dtype in zip(names, shapes, self._dtypes(names), strict=True)
         }
+        if self.device == "gpu":
+            functions.move_to_gpu(self.candidate[1])
+            self.hint = self.hint or "torch" * control.is_active()
+        self._flatten_results(list(inputs.values()), dims, tries_candidate)
         results = self._result_dtypes(list(inputs.values()), dims, tries_candidate)
         if spec:
             outputs = spec_names(spec)[1][-len(results) :]
@@ -67,14 +100,177 @@ class Pair:
             name: {"dtype": dtype} for name, dtype in zip(outputs, results, strict=False)
         }
 
+        upstream: dict[str, Any] = {}
+        weights: dict[str, Any] = {}
+        if self.grad:
+            upstream = self._upstream(inputs, dict(zip(outputs, results, strict=True)), dims)
+            found = {
+                f"d_{n}": {"dtype": x["dtype"]} for n, x in inputs.items() if "f" in x["dtype"]
+            }
+            assert self.reference
+            weights = gradients.shared_weights(self.candidate[1], self.reference[1])
+            for name, x in weights.items():
+                label = "d_" + re.sub(r"\W", "_", name, flags=re.ASCII)
+                while label in found or label in upstream:
+                    label += "_"
+                found[label] = {"dtype": dtype_name(x.dtype)}
+            for name in {*upstream, *found} & {*tensors, *dims}:
+                raise Refusal(f"a gradient is called {name}, so give that input another name")
+            tensors |= upstream | found
+
         def call(named: Named) -> dict[str, Any]:
-            arrays = self._found.get(id(named[1])) or self._frameworks(named[1])[0]
-            return {"function": named[0], "arrays": arrays, "args": names}
+            arrays = self._arrays_of(named[1])
+            name = (
+                gradients.named_with_gradients(named[0], len(names), list(weights))
+                if self.grad
+                else named[0]
+            )
+            return {"function": name, "arrays": arrays, "args": [*names, *upstream]}
 
         tables = {"dims": dims, "tensors": tensors, "python": call(self.candidate)}
         if self.reference:
             tables["reference"] = call(self.reference) | {"audit": True}
         return document({"spec": spec} if spec else {}, tables)
+
+    def accepts(self, shapes: Sequence[Sequence[int]]) -> bool:
+        """Whether the reference, or else the candidate, takes inputs of these shapes."""
+        assert isinstance(self.dtypes, Mapping)
+        inputs = [
+            {"dtype": dtype, "shape": shape}
+            for dtype, shape in zip(self.dtypes.values(), shapes, strict=True)
+        ]
+        return (
+            self._observe((self.reference or self.candidate)[1], _samples(inputs, {})) is not None
+        )
+
+    def _arrays_of(self, function: Function) -> str:
+        return self._found.get(id(function)) or self._frameworks(function)[0]
+
+    def _upstream(
+        self, inputs: Mapping[str, Any], outputs: Mapping[str, str], dims: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """An input for the upstream gradient of each floating-point result."""
+        if self.spec or not self.reference:
+            raise Refusal("gradients are taken from the reference, so give one, and no spec")
+        reference = self.reference[1]
+        if "numpy" in (self._arrays_of(self.candidate[1]), self._arrays_of(reference)):
+            raise Refusal("gradients need PyTorch or JAX functions, and NumPy has none")
+        for what, dtypes in (
+            ("input", [x["dtype"] for x in inputs.values()]),
+            ("result", outputs.values()),
+        ):
+            if not any("f" in dtype for dtype in dtypes):
+                raise Refusal(f"gradients need a floating-point {what}, and there is none")
+
+        def shapes_at(sizes: Mapping[str, int]) -> result_shapes.Shapes | None:
+            try:
+                samples = _samples(list(inputs.values()), sizes)
+                return [
+                    part.shape
+                    for part in self._call(reference, self._arrays_of(reference), samples)
+                ]
+            except Exception:
+                return None  # If such sizes are allowed, the search will say what goes wrong.
+
+        shapes = result_shapes.fit(shapes_at, dims, [x["shape"] for x in inputs.values()])
+        return {
+            f"d_{name}": {
+                "dtype": dtype,
+                "shape": [gradients.POOL] if shape is None else shape,
+                "strides": "expanded",
+                "range": [-_LARGEST_GRADIENT, _LARGEST_GRADIENT],
+            }
+            for (name, dtype), shape in zip(outputs.items(), shapes, strict=True)
+            if "f" in dtype
+        }
+
+    def _call_on(
+        self, function: Function, arrays: str, samples: list[Array]
+    ) -> tuple[Any, list[Any]]:
+        """What the function returns, and its arguments afterwards. A reference may be written for
+        either device."""
+        is_candidate = function is self.candidate[1]
+        *first, last = (
+            ["cpu"]
+            if arrays == "numpy" or self.device == "cpu"
+            else ["gpu"]
+            if is_candidate
+            else ["cpu", "gpu"]
+        )
+
+        def on(device: str) -> tuple[Any, list[Any]]:
+            if control.is_active():
+                control.reset()
+            with (
+                functions.calling(arrays, any(s.itemsize == 8 for s in samples)),
+                autotuning.choosing(0, {}),
+            ):
+                args = [from_numpy(s.copy(), arrays, device) for s in samples]
+                return function(*args), args
+
+        for device in first:
+            with contextlib.suppress(Exception):
+                return on(device)
+        return on(last)
+
+    def _observe(self, function: Function, samples: list[Array]) -> tuple[Any, set[int]] | None:
+        """What a call returns, and the places of the arguments that it changes. None if it
+        fails."""
+        for arrays in self._frameworks(function):
+            with contextlib.suppress(Exception):
+                returned, args = self._call_on(function, arrays, samples)
+                return returned, {
+                    i for i, x in enumerate(args) if to_numpy(x).tobytes() != samples[i].tobytes()
+                }
+        return None
+
+    def _flatten_results(
+        self, inputs: list[dict[str, Any]], dims: Mapping[str, Any], tries_candidate: bool
+    ) -> None:
+        """Wraps both functions, if they return None or nested tuples, or if both work on an
+        argument in place."""
+        if not self.reference or self.spec:
+            return
+        samples = _samples(inputs, result_shapes.small_sizes(dims))
+        for x in samples:
+            if "f" in dtype_name(x.dtype):
+                x[...] = np.resize([-1.5, 0.75, 2], x.shape)
+        returned, changed = self._observe(self.reference[1], samples) or ([0], set())
+        parts = list(returned) if isinstance(returned, tuple | list) else [returned]
+        is_nested = any(part is None or isinstance(part, tuple | list | Mapping) for part in parts)
+        if (
+            tries_candidate
+            and (changed or self.device == "gpu")
+            and (ours := self._observe(self.candidate[1], samples))
+        ):
+            is_nested |= isinstance(ours[0], tuple | list) and any(
+                part is None or isinstance(part, tuple | list) for part in ours[0]
+            )
+            # A reference may merely be careless with its copy of an input.
+            changed &= ours[1] if calls.leaves_of(returned) else changed
+        if not changed and not is_nested:
+            return
+        places = sorted(changed)
+        listed = "".join(f" {place}" for place in places)
+        self.candidate = (
+            f"{self.candidate[0]}[flat{listed}]",
+            calls.flattened(self.candidate[1], places, copies=False),
+        )
+        self.reference = (
+            f"{self.reference[0]}[flat copy{listed}]",
+            calls.flattened(self.reference[1], places, copies=True),
+        )
+        for place in places:
+            inputs[place] |= {"scratch": True} | (
+                {"strides": "any"} if inputs[place].get("strides") == "expanded" else {}
+            )
+
+    def _call(self, function: Function, arrays: str, samples: list[Array]) -> list[Array]:
+        returned = self._call_on(function, arrays, samples)[0]
+        return [
+            to_numpy(part)
+            for part in (returned if isinstance(returned, tuple | list) else [returned])
+        ]
 
     def _dims(self, shapes: list[Shape], spec: str) -> dict[str, Any]:
         sizes = [size for shape in shapes for size in shape if isinstance(size, str)]
@@ -134,7 +330,8 @@ class Pair:
     def _result_dtypes(
         self, inputs: list[dict[str, Any]], dims: Mapping[str, Any], tries_candidate: bool
     ) -> list[str]:
-        """The candidate's, unless one is narrower than both the reference's and the inputs."""
+        """The outputs' dtypes. They are the candidate's, unless it returns one that is narrower
+        than both the reference's and the inputs'."""
         theirs: list[str] | str = (
             self._try(self.reference[1], inputs, dims) if self.reference else []
         )
@@ -153,6 +350,8 @@ class Pair:
         ]
 
     def _frameworks(self, function: Function) -> list[str]:
+        if self.device == "gpu" and control.is_active() and function is self.candidate[1]:
+            return [self.arrays or "torch"]
         both = [named[1] for named in (self.candidate, self.reference) if named]
         partners = [name for other in both for name in functions.named_frameworks(other)]
         likely = functions.likely_frameworks(
@@ -163,32 +362,17 @@ class Pair:
     def _try(
         self, function: Function, inputs: list[dict[str, Any]], dims: Mapping[str, Any]
     ) -> list[str] | str:
-        """The dtypes of its results on the smallest inputs, or what went wrong."""
-        samples = []
-        for item in inputs:
-            shape = [least_size(size, dims) for size in item["shape"]]
-            if math.prod(shape) > _MAX_ELEMENTS:
-                raise Refusal(
-                    f"the shape {shape} has more than the limit of {_MAX_ELEMENTS} elements"
-                )
-            samples.append(
-                np.full(shape, "f" in item["dtype"] or item["dtype"] == "bool").astype(
-                    numpy_dtype(item["dtype"])
-                )
-            )
+        """The dtypes of a function's results on the smallest inputs, or what went wrong."""
+        samples = _samples(inputs, dims)
         failures = []
         for arrays in self._frameworks(function):
             try:
-                with functions.calling(arrays, any(s.itemsize == 8 for s in samples)):
-                    device = "cpu" if arrays == "numpy" else self.device
-                    returned = function(*(from_numpy(s.copy(), arrays, device) for s in samples))
-                parts = returned if isinstance(returned, tuple | list) else [returned]
-                dtypes = [to_numpy(part).dtype for part in parts]
+                dtypes = [part.dtype for part in self._call(function, arrays, samples)]
             except Exception as error:
                 failures.append(f"raises {functions.describe_error(error)}")
                 continue
             if dtypes and all(map(is_supported, dtypes)):
                 self._found[id(function)] = arrays
                 return [dtype_name(dtype) for dtype in dtypes]
-            failures.append(f"returns {type(returned).__name__}, and not arrays of a known dtype")
+            failures.append("returns something other than arrays of a known dtype")
         return f"{failures[0]}, given inputs of shapes {', '.join(str(s.shape) for s in samples)}"

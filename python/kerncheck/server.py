@@ -1,5 +1,6 @@
 """Answers the C++ core's requests: it runs, traces and inspects users' functions."""
 
+import contextlib
 import functools
 import importlib
 import importlib.metadata
@@ -12,24 +13,34 @@ from typing import Any
 
 import numpy as np
 
-from . import files, functions, notation, pairs, wire
+from kerncheck_guest import control
+
+from . import files, functions, gradients, notation, pairs, sources, wire
 from .arrays import FRAMEWORKS, INSTALLED_ON_USE, Array, dtype_name, is_supported, to_numpy
 from .functions import Function
 from .graphs import Graphs
 from .pallas import remarks
+from .standalone import calls
 from .views import View
 from .wire import Head, Refusal
 
 
 class Server:
-    """Each method named in `handle` takes a request's head and bytes, and returns a reply."""
+    """Carries out the C++ core's requests on users' functions, in the worker or in the caller's own
+    process. A request whose action is "run" goes to the method `_run`, and so on. Each such method
+    takes the request's JSON head and tensor bytes, and returns the packed reply."""
 
-    def __init__(self, known: Mapping[str, Function] | None = None):
+    def __init__(self, known: Mapping[str, Function] | None = None, caller: Head | None = None):
+        """`caller` is the place to name for a function that has no source of the user's."""
+        self._caller = caller or {}
         self._functions = dict(known or {})
         self._graphs = Graphs(self.function)
 
     def handle(self, request: bytes) -> bytes:
         head, data = wire.unpack(request)
+        if control.is_active():
+            # Whatever the GPU meets outside a case is dropped, and is no reason to stop.
+            control.reset()
         try:
             reply: bytes = getattr(self, "_" + head["action"])(head, data)
         except Refusal as error:
@@ -47,8 +58,19 @@ class Server:
 
     def function(self, name: str, folder: str = ".") -> Function:
         if name not in self._functions:
-            self._functions[name] = functions.load(name, folder)
+            self._functions[name] = self._build(name, folder)
         return self._functions[name]
+
+    def _build(self, name: str, folder: str) -> Function:
+        plain, count, weights = gradients.split_name(name)
+        if count is not None:
+            return gradients.with_gradients(self.function(plain, folder), count, weights)
+        if match := calls.FLAT_SUFFIX.search(name):
+            places = list(map(int, match[2].split()))
+            return calls.flattened(
+                self.function(name[: match.start()], folder), places, copies=bool(match[1])
+            )
+        return functions.load(name, folder)
 
     def _survey(self, head: Head, data: memoryview) -> bytes:
         present = [name for name in FRAMEWORKS if importlib.util.find_spec(name)]
@@ -58,6 +80,7 @@ class Server:
     def _load(self, head: Head, data: memoryview) -> bytes:
         if head["arrays"]:
             importlib.import_module(head["arrays"])
+        sources.add_package_of(head["function"])
         load = functools.partial(self.function, head["function"], head["folder"])
         if "arch" in head:
             from .absent_gpu import imported
@@ -65,11 +88,24 @@ class Server:
             imported(load, head["function"], head["arch"], head["env"])
         function = load()
         return wire.pack(
-            {"parameters": functions.parameters(function)} | functions.site_of(function)
+            {
+                "parameters": functions.parameters(function),
+                "takes_gradients": gradients.split_name(head["function"])[1] is not None,
+            }
+            | (functions.site_of(function) or self._caller)
         )
+
+    def _inputs(self, head: Head, data: memoryview) -> bytes:
+        return wire.pack({"hashes": sources.hashes()})
 
     def _settle(self, head: Head, data: memoryview) -> bytes:
         function = self.function(head["function"], head["folder"])
+        if (
+            control.is_active()
+            and head["device"] != "cpu"
+            and (reply := self._settle_on_virtual_gpu(head, data))
+        ):
+            return wire.pack(reply)
         choices = (
             [head["arrays"]]
             if head["arrays"]
@@ -84,12 +120,74 @@ class Server:
                 break
         found = _device(arrays, head["device"])
         if found is None:
-            return wire.pack({"unsupported": f"no GPU to run on: {arrays} has none"})
+            advice = (
+                "; for a virtual one, use --device virtual, `kerncheck run` or `pytest --kerncheck`"
+            )
+            return wire.pack(
+                {
+                    "unsupported": f"no GPU to run on: {arrays} has none"
+                    + advice * (arrays == "torch")
+                }
+            )
         version = importlib.import_module(arrays).__version__
         text = f"Python {platform.python_version()} with {arrays} {version}"
         return wire.pack({"arrays": arrays, "device": found, "text": text})
 
+    def _settle_on_virtual_gpu(self, head: Head, data: memoryview) -> Head | None:
+        """Nothing for a function that is to be settled as if there were no virtual GPU."""
+        reply = {
+            "arrays": head["arrays"] or "torch",
+            "device": "virtual",
+            "arch": control.arch(),
+            "text": "a host function",
+        }
+        if head["arrays"] == "ctypes":
+            return reply
+        if head["is_reference"]:
+            # It is quicker on the CPU, if it runs there.
+            on_cpu = head | {"device": "cpu"}
+            found = wire.unpack(self._settle(on_cpu, data))[0]
+            trial = on_cpu | {"arrays": found["arrays"], "outputs": None, "wide": False}
+            needs_gpu = found["arrays"] == "torch" and self._attempt(trial, data, 0)[0]
+            return found | {"device": "gpu"} if needs_gpu else found
+        function = self.function(head["function"], head["folder"])
+        if (
+            head["device"] == "auto"
+            and (head["arrays"] or functions.likely_frameworks(function, [head["partner"]])[0])
+            != "torch"
+        ):
+            return None
+        if reply["arrays"] == "jax":
+            version = importlib.import_module("jax").__version__
+            return reply | {"text": f"Python {platform.python_version()} with jax {version}"}
+        if reply["arrays"] != "torch":
+            return {
+                "unsupported": (
+                    f"the virtual GPU takes PyTorch's or JAX's arrays, and not {head['arrays']}'s"
+                )
+            }
+        torch = importlib.import_module("torch")
+        if not torch.cuda.is_available():
+            return {
+                "unsupported": (
+                    f"PyTorch {torch.__version__} was built without CUDA; install PyPI's own "
+                    "build, which needs no GPU here"
+                )
+            }
+        return reply | {
+            "text": f"Python {platform.python_version()} with torch {torch.__version__}"
+        }
+
     def _run(self, head: Head, data: memoryview) -> bytes:
+        if "virtual" in head:
+            from .virtual import case, giant
+
+            if head["arrays"] == "jax":
+                return case.run_with_jax(
+                    lambda: self._attempt(head | {"device": "cpu"}, data, 0)[:2], head
+                )
+            run = giant.run if head["virtual"]["is_giant"] else case.run
+            return run(self.function(head["function"], head["folder"]), head, data)
         defect, outputs, untouched = self._attempt(head, data, 0)
         if not defect and any(blank.any() for blank in untouched.values()):
             # A result may equal one pattern by chance, but not both.
@@ -108,17 +206,21 @@ class Server:
         with functions.calling(head["arrays"], head["wide"]):
             args, views = _arguments(head, data, attempt)
             try:
-                returned = function(*args)
+                with _widening(head):
+                    returned = function(*args)
                 results = _results(returned, head["outputs"] or [])
             except remarks.Deadlock as deadlock:
                 return {"defect": "hang", "summary": str(deadlock)}, {}, {}
             except (Exception, SystemExit) as error:
-                summary = f"it raised {functions.describe_error(error)}"
-                return (
-                    {"defect": "crash", "summary": summary} | functions.site_of_error(error),
-                    {},
-                    {},
-                )
+                crash = {
+                    "defect": "crash",
+                    "summary": f"it raised {functions.describe_error(error)}",
+                }
+                if "virtual" in head:
+                    from .virtual.refusals import describe_refusal
+
+                    crash["refusal"] = describe_refusal(error, lambda: function(*args)) or ""
+                return crash | functions.site_of_error(error), {}, {}
         if head["outputs"] is None:
             return {}, {}, {}
         for view in views.values():
@@ -175,6 +277,14 @@ class Server:
             whole = f"{Path(source).resolve()}:{attribute}" if source.endswith(".py") else name
             return (whole, self.function(name)) if name else None
 
+        if not head["shapes"]:
+            from . import model_pairs
+
+            pair = model_pairs.describe(
+                Path(head["candidate"]), Path(head["reference"]), head["device"], self.function
+            )
+            pair.grad, pair.strides = head["grad"], head["strides"]
+            return wire.pack({"text": pair.target_file(tries_candidate=not head.get("blindly"))})
         candidate = named(head["candidate"])
         assert candidate
         pair = pairs.Pair(
@@ -186,11 +296,18 @@ class Server:
             notation.parse_dims(head["dims"]),
             head["arrays"],
             head["strides"],
+            device=head["device"],
+            grad=head["grad"],
         )
         return wire.pack({"text": pair.target_file(tries_candidate=not head.get("blindly"))})
 
     def _graph(self, head: Head, data: memoryview) -> bytes:
         return self._graphs.handle(head, data)
+
+    def _model(self, head: Head, data: memoryview) -> bytes:
+        from . import models
+
+        return models.handle(head, self.function)
 
     def _triton(self, head: Head, data: memoryview) -> bytes:
         from . import triton_kernels
@@ -210,6 +327,14 @@ class Server:
         arrays = {name: wire.contents(item, data) for name, item in head["tensors"].items()}
         files.write(Path(head["file"]), {n: a for n, a in arrays.items() if a is not None})
         return wire.pack({})
+
+
+def _widening(head: Head) -> contextlib.AbstractContextManager[Any]:
+    if not (head["wide"] and head["arrays"] == "torch" and head.get("is_reference")):
+        return contextlib.nullcontext()
+    from .float64 import WideningWeights
+
+    return WideningWeights()
 
 
 def _number(item: int | str) -> int | float:

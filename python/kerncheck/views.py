@@ -1,4 +1,4 @@
-"""Hands a function real views into larger buffers, and sees what it did to them."""
+"""Hands a function real views into larger buffers, and detects stores outside them."""
 
 import ctypes
 from typing import Any
@@ -14,7 +14,8 @@ _PATTERNS = (b"\xf1\x7f", b"\xf2\xff")
 
 
 class View:
-    """One tensor argument, with a known pattern around it and in its gaps."""
+    """One tensor argument, placed in a buffer whose margins and gaps hold a known pattern. After
+    the call, the pattern shows stray stores, and elements of an output that were never written."""
 
     def __init__(self, item: Head, values: Array | None, arrays: str, device: str, attempt: int):
         self.name: str = item["name"]

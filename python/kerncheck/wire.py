@@ -19,7 +19,8 @@ class Refusal(ValueError):
 
 
 class Link:
-    """A socket on which each message follows its length times 256, in eight bytes."""
+    """Sends and receives whole messages on a socket, between the C++ core and the worker or the
+    worker and its child. Each message follows eight bytes that hold its length times 256."""
 
     def __init__(self, own: socket.socket):
         self._socket = own
@@ -61,7 +62,8 @@ def pack(head: Head, tensors: Mapping[str, Array] | None = None) -> bytes:
 
 
 def flatten(array: Array) -> tuple[str, tuple[int, ...], bytes]:
-    """Its dtype, its shape and its elements in row-major order, with no stray bits in a byte."""
+    """An array's dtype, shape and bytes in row-major order, with the unused bits of a byte
+    cleared."""
     name = dtype_name(array.dtype)
     if name == "bool":
         array = np.asarray(array.view(np.uint8) != 0)

@@ -19,7 +19,10 @@ import time
 import warnings
 from typing import IO
 
-from . import functions, wire
+from kerncheck_guest import control
+
+from . import functions, sources, wire
+from .batches import BatchMemory
 from .server import Server
 from .wire import Head, Link
 
@@ -27,23 +30,34 @@ _PR_SET_PDEATHSIG = 1
 _GLANCE = 10  # Milliseconds between looks at a running case.
 
 
-def _serve(pipe: Link, log: IO[bytes]) -> None:
+def _serve(pipe: Link, log: IO[bytes], batches: BatchMemory) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     for stream in (1, 2):
         os.dup2(log.fileno(), stream)
     faulthandler.enable(log, all_threads=False)
     warnings.simplefilter("ignore")
+    sources.watch()
+    if control.is_active():
+        control.hold(True)
     server = Server()
     while True:
-        pipe.send(server.handle(pipe.receive()))
+        request = pipe.receive()
+        if request.startswith(b'{"action":"batch"'):
+            batches.answer(server.handle)
+            pipe.send(wire.pack({}))
+        else:
+            pipe.send(server.handle(request))
 
 
 class _Child:
-    def __init__(self) -> None:
+    """A forked process that runs users' code. `ask` sends it one request, and turns a crash, a hang
+    or too much memory into a reply that says so."""
+
+    def __init__(self, batches: BatchMemory) -> None:
         self._log = tempfile.TemporaryFile("a+b", buffering=0)
         self._pipe, theirs = map(Link, socket.socketpair())
         self._process = multiprocessing.get_context("fork").Process(
-            target=_serve, args=(theirs, self._log)
+            target=_serve, args=(theirs, self._log, batches)
         )
         self._process.start()
         theirs.close()
@@ -54,7 +68,7 @@ class _Child:
         self.settled_size: int | None = None
 
     def size(self) -> int:
-        """The memory that it holds, in bytes."""
+        """The child's resident memory, in bytes."""
         return int(os.pread(self._statm, 100, 0).split()[1]) * mmap.PAGESIZE
 
     def ask(self, request: bytes, seconds: float = math.inf, room: float = math.inf) -> bytes:
@@ -97,17 +111,23 @@ class _Child:
             summary = f"the process exited with status {code}" + (f": {last}" if last else "")
         frames = re.findall(r'File "(.*)", line (\d+) in', said)
         sites = [{"file": file, "line": int(n)} for file, n in frames if functions.is_users(file)]
-        return {"defect": "crash", "summary": summary} | (sites[0] if sites else {})
+        defect: Head = {"defect": "crash", "summary": summary, "signal": max(-code, 0)}
+        return defect | (sites[0] if sites else {})
 
 
 class _Supervisor:
+    """Passes the core's requests to a child. When the child has died, it forks another and loads
+    the user's functions there again."""
+
     def __init__(self) -> None:
         self.child: _Child | None = None
+        self.batches = BatchMemory()
         self._loads: dict[str, bytes] = {}
         self._frameworks: set[str] = set()
 
     def _renew(self, growth: float | None) -> bool:
-        """Growth counts from the first time that this is asked, when the imports are done."""
+        """Stops the child if it has grown by more than `growth` bytes, or in any case for None.
+        Growth counts from the first call, when the imports are done."""
         child = self.child
         if not child or not child.is_alive:
             return False
@@ -119,13 +139,15 @@ class _Supervisor:
     def answer(self, request: bytes) -> bytes:
         head = wire.unpack(request)[0]
         if head["action"] == "renew":
+            if head.get("forgets"):
+                self._loads.clear()
             return wire.pack({"renewed": self._renew(head["bytes"])})
         self._frameworks.add(head.get("arrays") or "numpy")
         if not self.child or not self.child.is_alive:
             for name in self._frameworks:
                 with contextlib.suppress(ModuleNotFoundError):  # The child reports that.
                     importlib.import_module(name)
-            self.child = _Child()
+            self.child = _Child(self.batches)
             # Outside any time limit, since a user's module may be slow to import.
             for load in self._loads.values():
                 if self.child.is_alive:
@@ -147,11 +169,10 @@ class _Supervisor:
 
 def main(descriptor: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.setpgid(0, 0)  # A signal to the command's whole group must leave it time to wind up.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     supervisor = _Supervisor()
     link = Link(socket.socket(fileno=descriptor))
-    link.send(b"")
+    link.send(supervisor.batches.path.encode())
     with contextlib.suppress(EOFError):
         while True:
             link.send(supervisor.answer(link.receive()))

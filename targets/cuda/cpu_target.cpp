@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <map>
 
-#include "core/error.hpp"
-#include "ptx/checkers/inspector.hpp"
+#include "core/util/error.hpp"
+#include "ptx/checkers/checked_executor.hpp"
+#include "ptx/checkers/checkers.hpp"
+#include "ptx/sampling/block_sample.hpp"
+#include "ptx/sampling/sampled_executor.hpp"
 #include "targets/cuda/devices.hpp"
 
 namespace kerncheck::cuda {
@@ -14,8 +17,14 @@ constexpr uint64_t kStepsPerElement = 100;
 
 constexpr size_t kMaxDoubts = 5;
 // For a kernel with many specialisations: how many keep their buffers, and the counters they share.
-constexpr size_t kMaxInspectors = 64;
+constexpr size_t kMaxExecutors = 64;
 constexpr size_t kSharedCounters = 1 << 14;
+
+uint64_t step_limit(const Case& test, int patience) {
+  uint64_t steps = kBaseSteps;
+  for (const auto& [name, slice] : test.tensors) steps += kStepsPerElement * slice.tensor.size();
+  return steps * patience;
+}
 
 class CpuTarget : public Target {
  public:
@@ -29,7 +38,9 @@ class CpuTarget : public Target {
     DeviceInfo device = cpu_device();
     if (!kernels_->compiler().empty()) device.description += " and " + kernels_->compiler();
     if (!first_.program().fragments.empty())
-      device.description += fmt::format(", with {} tensor cores", file().cuda.tensor_cores);
+      device.description += fmt::format(", with {} tensor cores", first_.section().tensor_cores);
+    if (!first_.is_assembled())
+      device.not_checked.emplace_back("what ptxas would refuse, as no ptxas here takes this PTX");
     if (!why_no_gpu_.empty()) device.description += ", as " + why_no_gpu_;
     return device;
   }
@@ -57,46 +68,78 @@ class CpuTarget : public Target {
     launch_ = kernel.launch(test);
     if (auto defect = kernel.check(launch_)) return {.defect = std::move(defect)};
     launch_.seconds = file().limits.seconds;
-    uint64_t steps = kBaseSteps;
-    for (const auto& [name, slice] : test.tensors) steps += kStepsPerElement * slice.tensor.size();
-    latest_ = &inspector_for(kernel);
-    Outcome outcome = latest_->run(launch_, steps * patience);
+
+    latest_ = &executor_for(kernel);
+    device_.load_case(kernel.program(), launch_);
+    Outcome outcome = latest_->run(device_, launch_, step_limit(test, patience));
     if (const auto& unsupported = kernel.program().unsupported;
         &kernel != &first_ && !outcome.defect && !unsupported.empty())
       throw Unsupported("{}", unsupported[0]);
     return outcome;
   }
 
-  [[nodiscard]] Site writer_of(const std::string& output, int64_t position) const override {
-    return latest_->writers().last_writer(output, position);
+  SampledOutcome run_sample(const Case& test) override {
+    const Kernel& kernel = kernels_->kernel_for(test);
+    launch_ = kernel.launch(test);
+    if (auto defect = kernel.check(launch_)) return {.defect = std::move(defect)};
+    std::vector<ptx::TensorExtent> extents;
+    extents.reserve(test.tensors.size());
+    for (const auto& [name, slice] : test.tensors)
+      extents.push_back({slice.view().span(), info(slice.tensor.dtype).bytes()});
+    launch_.sample = ptx::sample_blocks(launch_.grid, extents);
+    if (launch_.sample.empty()) throw Unsupported("its grid is empty");
+    if (std::exchange(sampled_kernel_, &kernel) != &kernel) sampler_.emplace(kernel.program());
+    latest_ = nullptr;
+    device_.load_case(kernel.program(), launch_);
+    return sampler_->run(device_, launch_);
   }
 
-  void guide(Feedback& feedback) override {
+  std::optional<Outcome> relaunch(const Case& test, int patience) override {
+    if (!first_.program().has_state()) return std::nullopt;
+    const Kernel& kernel = kernels_->kernel_for(test);
+    const std::vector<std::string> changed =
+        device_.reload_case(kernel.program(), launch_, kernel.section().host_resets);
+    if (changed.empty()) return std::nullopt;
+    Outcome outcome = latest_->run(device_, launch_, step_limit(test, patience));
+    outcome.hint = relaunch_hint(changed);
+    return outcome;
+  }
+
+  [[nodiscard]] std::set<uint64_t> compiler_inputs() const override { return first_.inputs(); }
+
+  [[nodiscard]] Site writer_of(const std::string& output, int64_t position) const override {
+    return latest_ ? latest_->writers().last_writer(output, position)
+                   : sampler_->writer_of(device_, output);
+  }
+
+  void guide(CoverageFeedback& feedback) override {
     feedback_ = &feedback;
-    if (file().triton) feedback.counters.resize(kSharedCounters);
-    drop_inspectors();
-    inspector_for(first_);
+    if (kernels_->has_variants()) feedback.counters.resize(kSharedCounters);
+    drop_executors();
+    executor_for(first_);
   }
 
   void add_lines(SourceLines& lines) const override {
     for (const auto& [name, numbers] : dropped_lines_) {
       for (const auto& [number, ran] : numbers) lines[name][number] |= ran;
     }
-    for (const auto& [kernel, inspector] : inspectors_) inspector.add_lines(lines);
-    if (inspectors_.empty()) ptx::Inspector(first_.program()).add_lines(lines);
+    for (const auto& [kernel, executor] : executors_) executor.add_lines(lines);
+    if (executors_.empty()) ptx::CheckedExecutor(first_.program()).add_lines(lines);
   }
 
-  [[nodiscard]] bool is_simulated() const override { return true; }
+  [[nodiscard]] TargetTraits traits() const override {
+    return {.is_simulated = true, .tracks_stores = true, .can_sample = true};
+  }
 
  private:
-  void drop_inspectors() {
-    for (const auto& [kernel, inspector] : inspectors_) inspector.add_lines(dropped_lines_);
-    inspectors_.clear();
+  void drop_executors() {
+    for (const auto& [kernel, executor] : executors_) executor.add_lines(dropped_lines_);
+    executors_.clear();
   }
 
-  ptx::Inspector& inspector_for(const Kernel& kernel) {
-    if (inspectors_.size() == kMaxInspectors && !inspectors_.contains(&kernel)) drop_inspectors();
-    const auto [entry, is_new] = inspectors_.try_emplace(&kernel, kernel.program());
+  ptx::CheckedExecutor& executor_for(const Kernel& kernel) {
+    if (executors_.size() == kMaxExecutors && !executors_.contains(&kernel)) drop_executors();
+    const auto [entry, is_new] = executors_.try_emplace(&kernel, kernel.program());
     if (is_new && feedback_) entry->second.guide(*feedback_);
     return entry->second;
   }
@@ -105,22 +148,26 @@ class CpuTarget : public Target {
   std::string why_no_gpu_;
   const Kernel& first_;
   ptx::Launch launch_;
-  std::map<const Kernel*, ptx::Inspector> inspectors_;
-  ptx::Inspector* latest_ = nullptr;
-  Feedback* feedback_ = nullptr;
+  ptx::Device device_;
+  std::map<const Kernel*, ptx::CheckedExecutor> executors_;
+  ptx::CheckedExecutor* latest_ = nullptr;  // Null after a giant case.
+  std::optional<ptx::SampledExecutor> sampler_;
+  const Kernel* sampled_kernel_ = nullptr;
+  CoverageFeedback* feedback_ = nullptr;
   SourceLines dropped_lines_;
 };
 
 }  // namespace
 
 DeviceInfo cpu_device() {
-  using namespace kinds;
-  return {
-      "cpu",
-      "the PTX executor",
-      {kWrongValue, kOutOfBounds, kMisaligned, kWriteToInput, kUnwrittenOutput, kUninitializedRead,
-       kRace, kAsyncHazard, kBarrierDivergence, kHang, kDeviceAssert, kInvalidLaunch},
-      {"ptxas and the hardware"}};
+  std::vector<std::string> checks{kinds::kWrongValue};
+  for (const ptx::CheckerEntry& checker : ptx::all_checkers()) {
+    for (const char* kind : checker.kinds) {
+      if (std::ranges::count(checks, kind) == 0) checks.emplace_back(kind);
+    }
+  }
+  checks.emplace_back(kinds::kInvalidLaunch);
+  return {"cpu", "the PTX executor", checks, {"the code that ptxas makes, and the hardware"}};
 }
 
 std::unique_ptr<Target> make_cpu_target(TargetFile file, std::shared_ptr<KernelSource> kernels,

@@ -1,14 +1,16 @@
 // The GPU is driven from a child process, which is replaced after a fault or a hang.
 
-#include "core/error.hpp"
+#include "core/util/error.hpp"
 #include "targets/cuda/devices.hpp"
 #include "targets/cuda/driver.hpp"
-#include "targets/sandbox.hpp"
+#include "targets/process/sandbox.hpp"
 
 namespace kerncheck::cuda {
 namespace {
 
 Defect fault(const Driver& driver, int status) {
+  if (status == Driver::kInvalidValue || status == Driver::kOutOfResources)
+    return {kinds::kInvalidLaunch, "the GPU refused the launch with " + driver.error_name(status)};
   const char* kind = kinds::kCrash;
   if (status == Driver::kIllegalAddress) kind = kinds::kOutOfBounds;
   if (status == Driver::kMisalignedAddress) kind = kinds::kMisaligned;
@@ -17,22 +19,60 @@ Defect fault(const Driver& driver, int status) {
   return {kind, "the kernel ended with " + driver.error_name(status)};
 }
 
-class GpuRunner : public Runner {
+class GpuRunner : public GuardedRunner {
  public:
   /// `first` is loaded now, where the time that it takes does not count.
   GpuRunner(KernelSource& kernels, const Kernel& first) : kernels_(kernels), kernel_(&first) {
-    driver_.load(first.ptx(), first.entry());
+    load();
+    for (const ptx::Symbol& symbol : first.program().symbols) {
+      const auto address = symbol.space == ptx::Space::global
+                               ? driver_.find_variable(symbol.ptx_name)
+                               : std::nullopt;
+      if (!address) continue;
+      const bool is_reset = std::ranges::count(first.section().host_resets, symbol.name) > 0;
+      Variable& variable = variables_.emplace_back(symbol.name, *address, is_reset,
+                                                   std::vector<uint8_t>(symbol.bytes));
+      driver_.download(variable.first, variable.address);
+      variable.left = variable.first;
+    }
+  }
+
+  std::optional<Outcome> relaunch(const Case& test) override {
+    std::vector<std::string> changed;
+    for (Variable& variable : variables_) {
+      if (!variable.is_reset_by_host) driver_.download(variable.left, variable.address);
+      if (variable.left != variable.first) changed.push_back(variable.name);
+    }
+    if (changed.empty()) return std::nullopt;
+    is_relaunch_ = true;
+    Outcome outcome = run(test);
+    is_relaunch_ = false;
+    outcome.hint = relaunch_hint(changed);
+    return outcome;
   }
 
  private:
-  [[nodiscard]] const Memory& memory() const override { return driver_; }
+  // A `__device__` variable, with its first value and what the latest case's first launch left in
+  // it.
+  struct Variable {
+    std::string name;
+    uint64_t address;
+    bool is_reset_by_host;
+    std::vector<uint8_t> first, left;
+  };
+
+  void load() { driver_.load(kernel_->ptx(), kernel_->entry(), kernel_->ptx_version()); }
+
+  [[nodiscard]] const DeviceMemory& memory() const override { return driver_; }
   [[nodiscard]] ptx::Launch launch(const Case& test) const override {
     kernel_ = &kernels_.kernel_for(test);
     return kernel_->launch(test);
   }
 
   Outcome call(const ptx::Launch& launch, std::vector<uint8_t>& bytes) override {
-    driver_.load(kernel_->ptx(), kernel_->entry());
+    load();
+    for (const Variable& variable : variables_)
+      driver_.upload(variable.address, is_relaunch_ ? variable.left : variable.first);
     std::vector<void*> parameters;
     for (const size_t offset : kernel_->program().parameter_offsets)
       parameters.push_back(&bytes[offset]);
@@ -43,6 +83,8 @@ class GpuRunner : public Runner {
   KernelSource& kernels_;
   mutable const Kernel* kernel_;  // That of the latest launch.
   Driver driver_;
+  std::vector<Variable> variables_;  // Those of the first kernel; Triton's variants have none.
+  bool is_relaunch_ = false;
 };
 
 class GpuTarget : public Target {
@@ -57,6 +99,7 @@ class GpuTarget : public Target {
                  Sandbox::Death::is_ours, {file().limits.seconds}) {}
 
   [[nodiscard]] DeviceInfo device() const override { return gpu_device(gpu_); }
+  [[nodiscard]] TargetTraits traits() const override { return {.hides_coverage = true}; }
 
   [[nodiscard]] std::optional<std::string> refuse(const Case& test) const override {
     // Each tensor keeps its largest allocation, and may have two.
@@ -81,6 +124,11 @@ class GpuTarget : public Target {
     return sandbox_.run(test, patience);
   }
 
+  std::optional<Outcome> relaunch(const Case& test, int patience) override {
+    return latest_->program().has_state() ? sandbox_.relaunch(test, patience) : std::nullopt;
+  }
+
+  [[nodiscard]] std::set<uint64_t> compiler_inputs() const override { return latest_->inputs(); }
   void restart() override { sandbox_.restart(); }
 
  private:

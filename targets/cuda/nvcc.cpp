@@ -4,83 +4,79 @@
 
 #include <array>
 #include <cctype>
+#include <csignal>
 #include <cstdlib>
+#include <iomanip>
 #include <optional>
+#include <ranges>
 #include <sstream>
 
-#include "core/error.hpp"
-#include "core/files.hpp"
-#include "core/text.hpp"
-#include "targets/process.hpp"
+#include "core/util/error.hpp"
+#include "core/util/files.hpp"
+#include "core/util/text.hpp"
+#include "targets/cuda/compile_cache.hpp"
+#include "targets/process/child_process.hpp"
 
 namespace kerncheck::cuda {
 namespace {
 
 namespace fs = std::filesystem;
 
+constexpr int kMaxCompilesOfChangingFiles = 3;
+
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value ? value : "";
 }
 
-fs::path cache_folder() {
-  if (const auto cache = environment("XDG_CACHE_HOME"); !cache.empty())
-    return fs::path(cache) / "kerncheck";
-  if (const auto home = environment("HOME"); !home.empty())
-    return fs::path(home) / ".cache/kerncheck";
-  return fs::temp_directory_path() / fmt::format("kerncheck-{}", getuid());
+std::string flags_from_environment() {
+  return environment("NVCC_PREPEND_FLAGS") + environment("NVCC_APPEND_FLAGS");
 }
 
-std::string fingerprint(const fs::path& file) {
-  if (!is_regular_file(file)) return "gone";
-  return fmt::format("{:x}", std::hash<std::string>{}(read_file(file, kMaxPtxMib)));
+// The command, and all else that decides what nvcc does with its input. A flag may name a file of
+// more flags.
+std::string key_of(const std::vector<std::string>& command, const fs::path& folder) {
+  std::vector<fs::path> named;
+  for (const std::string& word : command | std::views::drop(1))
+    named.push_back(folder / word.substr(word.find('=') + 1));
+  return fmt::format("{}\n{} {}\n{}\n{}\n{}\n", join(command, "\n"),
+                     file_size(fs::path(command[0])),
+                     last_write_time(fs::path(command[0])).time_since_epoch().count(),
+                     folder.string(), join(content_hashes(named)), flags_from_environment());
 }
 
-// The prerequisites in a make rule.
-std::vector<std::string> included_files(const std::string& rule) {
-  std::vector<std::string> files(1);
-  for (size_t i = rule.find(": ") + 1; i < rule.size(); ++i) {
-    const bool escaped = rule[i] == '\\' && i + 1 < rule.size();
-    const char c = rule[escaped ? ++i : i];
-    if (c == '\n' || (!escaped && std::isspace(static_cast<unsigned char>(c)))) {
-      files.emplace_back();
-    } else {
-      files.back() += c;
-    }
+CommandResult run_nvcc(std::vector<std::string> command, const std::vector<std::string>& more,
+                       const fs::path& folder) {
+  command.insert(command.end(), more.begin(), more.end());
+  CommandResult result = run_command(command, folder);
+  // When ptxas refuses a kernel, nvcc exits with 255.
+  if (result.status > 128 && result.status < 128 + NSIG)
+    throw Unsupported("nvcc was stopped by signal {}", result.status - 128);
+  return result;
+}
+
+// The user's files among those that the preprocessor's line markers name.
+std::vector<fs::path> files_named_in(const std::string& preprocessed, const fs::path& folder) {
+  std::set<std::string> names;
+  std::istringstream lines(preprocessed);
+  for (std::string line; std::getline(lines, line);) {
+    std::string name;
+    int number = 0;
+    if (line.starts_with("# ") &&
+        std::istringstream(line.substr(2)) >> number >> std::quoted(name) && number == 1)
+      names.insert(name);
   }
-  std::erase(files, "");
+  const std::vector<std::string> toolkit = toolkit_folders();
+  std::vector<fs::path> files;
+  for (const std::string& name : names) {
+    std::error_code ignored;
+    const std::string path = weakly_canonical(folder / name, ignored);
+    if (std::ranges::none_of(toolkit,
+                             [&](const std::string& own) { return path.starts_with(own); }))
+      files.emplace_back(path);
+  }
   return files;
 }
-
-// An entry is a line for each included file, an empty line, and the PTX.
-std::optional<std::string> read_entry(const fs::path& path) {
-  if (!is_regular_file(path)) return std::nullopt;
-  const std::string entry = read_file(path, kMaxPtxMib);
-  const size_t end = entry.find("\n\n");
-  if (end == std::string::npos) return std::nullopt;
-  std::istringstream lines(entry.substr(0, end));
-  for (std::string hash, file; lines >> hash >> std::ws && std::getline(lines, file);) {
-    // A name that was misread would be gone both times, and prove nothing.
-    if (hash == "gone" || fingerprint(file) != hash) return std::nullopt;
-  }
-  return entry.substr(end + 2);
-}
-
-struct ScratchFolder {
-  fs::path path;
-
-  ScratchFolder() {
-    std::string name = fs::temp_directory_path() / "kerncheck-XXXXXX";
-    if (!mkdtemp(name.data())) throw InputError("cannot create {}", name);
-    path = name;
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
-  }
-};
 
 }  // namespace
 
@@ -104,42 +100,85 @@ std::string nvcc_version() {
 
 std::string describe_nvcc() { return fmt::format("{} ({})", find_nvcc().string(), nvcc_version()); }
 
+std::vector<std::string> toolkit_folders() {
+  return {find_nvcc().parent_path().parent_path() / "", "/usr/include/", "/usr/lib/"};
+}
+
 Compilation compile(const std::string& text, const std::vector<std::string>& flags,
-                    const fs::path& folder) {
-  const fs::path nvcc = find_nvcc();
+                    const fs::path& folder, const char* phase) {
   // Beside PyTorch, pip's headers are of a later minor version than its nvcc.
-  std::vector<std::string> command{nvcc, "-ptx", "-lineinfo",
+  std::vector<std::string> command{find_nvcc(), "-lineinfo",
                                    "-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK"};
   command.insert(command.end(), flags.begin(), flags.end());
-  const std::string key =
-      fmt::format("{}\n{}\n{}\n{} {}\n{}", text, join(command, "\n"), folder.string(),
-                  file_size(nvcc), last_write_time(nvcc).time_since_epoch().count(),
-                  join(std::array{"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH",
-                                  "CPLUS_INCLUDE_PATH"},
-                       "\n", environment));
-  const fs::path entry = cache_folder() / fmt::format("{:016x}.ptx", stable_hash(key));
-  if (auto ptx = read_entry(entry)) return {std::move(*ptx)};
-
   const ScratchFolder scratch;
-  const fs::path source = scratch.path / "kerncheck_probe.cu";
+  const fs::path source = scratch.path / "kerncheck_probe.cu", output = scratch.path / "output";
   write_file(source, text);
-  command.insert(command.end(),
-                 {source, "-o", scratch.path / "out.ptx", "-MD", "-MF", scratch.path / "out.d"});
-  const CommandResult result = run_command(command, folder);
-  if (result.status > 128) throw Unsupported("nvcc was stopped by signal {}", result.status - 128);
-  if (result.status != 0) return {"", result.output};
+  Compilation result;
+  const auto run = [&](const char* until) {
+    const CommandResult ran = run_nvcc(command, {until, source, "-o", output}, folder);
+    if (ran.status != 0) result.diagnostics = ran.output;
+    return ran.status == 0 ? read_file(output, kMaxPtxMib) : "";
+  };
+  const auto preprocess = [&] {
+    return replace_all(run("-E"), scratch.path.string(), "/dev/null");
+  };
 
-  std::string manifest;
-  for (const std::string& name : included_files(read_file(scratch.path / "out.d", kMaxPtxMib))) {
-    const fs::path file = folder / name;
-    // nvcc lists the name in a #line directive as if it were a file.
-    const bool is_label = text.find(fmt::format("#line 1 \"{}\"", name)) != std::string::npos;
-    if (file != source && !is_label)
-      manifest += fmt::format("{} {}\n", fingerprint(file), file.string());
+  // A file may be saved while nvcc runs. Then it is not known which version was compiled.
+  std::string before = preprocess();
+  for (int attempt = 0; attempt < kMaxCompilesOfChangingFiles && !before.empty(); ++attempt) {
+    const std::vector<fs::path> files = files_named_in(before, folder);
+    result.inputs = content_hashes(files);
+    const std::string key = key_of(command, folder) + before;
+    const std::optional<std::string> known = find_in_cache(key);
+    result.ptx = known ? *known : run(phase);
+    if (known || result.ptx.empty()) break;
+    if (content_hashes(files) == result.inputs) {
+      // Text that holds the time of day differs every time, and is not kept.
+      if (preprocess() == before) add_to_cache(key, result.ptx);
+      break;
+    }
+    before = preprocess();
+    result.ptx.clear();
+    if (!before.empty()) result.diagnostics = "its files kept changing while nvcc read them";
   }
-  Compilation compilation{read_file(scratch.path / "out.ptx", kMaxPtxMib)};
-  write_file(entry, manifest + '\n' + compilation.ptx);
-  return compilation;
+  if (const std::string more = flags_from_environment(); !more.empty())
+    result.inputs.insert(stable_hash(more));
+  return result;
+}
+
+Assembly assemble(const std::string& ptx, const std::string& entry,
+                  const std::vector<std::string>& flags, const fs::path& folder) {
+  std::vector<std::string> command{find_nvcc(), "-cubin", "-Xptxas=-v,--entry=" + entry};
+  // The input is PTX, whatever language the flags give the source.
+  for (auto flag = flags.begin(); flag < flags.end(); ++flag) {
+    if (*flag == "-x" || *flag == "--x") {
+      flag += flag + 1 < flags.end() ? 1 : 0;
+    } else if (!flag->starts_with("-x=") && !flag->starts_with("--x=")) {
+      command.push_back(*flag);
+    }
+  }
+  const std::string key = key_of(command, folder) + ptx;
+  std::optional<std::string> said = find_in_cache(key);
+  if (!said) {
+    const ScratchFolder scratch;
+    write_file(scratch.path / "kernel.ptx", ptx);
+    const CommandResult ran = run_nvcc(
+        command, {scratch.path / "kernel.ptx", "-o", scratch.path / "kernel.cubin"}, folder);
+    said = replace_all(ran.output, scratch.path.string() + "/kernel.ptx", "PTX");
+    if (ran.status != 0) {
+      std::string errors;
+      std::istringstream lines(*said);
+      for (std::string line; std::getline(lines, line);) {
+        if (!line.starts_with("ptxas info") && !line.starts_with(' ')) errors += '\n' + line;
+      }
+      return {errors.empty() ? fmt::format("it exited with status {}", ran.status)
+                             : errors.substr(1)};
+    }
+    add_to_cache(key, *said);
+  }
+  constexpr std::string_view kBeforeRegisters = ": Used ";
+  const size_t at = said->find(kBeforeRegisters);
+  return {"", at == std::string::npos ? 0 : std::stoi(said->substr(at + kBeforeRegisters.size()))};
 }
 
 }  // namespace kerncheck::cuda

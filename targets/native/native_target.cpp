@@ -1,4 +1,5 @@
-#include "targets/native/native_target.hpp"
+// The [native] kind of target: a C function, called through libffi. Its library is loaded only in
+// child processes, where a crash costs one case.
 
 #include <dlfcn.h>
 #include <ffi.h>
@@ -9,9 +10,11 @@
 #include <cstring>
 #include <map>
 
-#include "core/error.hpp"
+#include "core/util/error.hpp"
+#include "targets/file/values.hpp"
+#include "targets/kinds.hpp"
 #include "targets/native/prototype.hpp"
-#include "targets/sandbox.hpp"
+#include "targets/process/sandbox.hpp"
 
 namespace kerncheck::native {
 namespace {
@@ -23,7 +26,7 @@ constexpr size_t kSlot = 8;
 constexpr int64_t kMaxSpanBytes = int64_t{1} << 36;
 
 // Only pages that are touched take memory, and an access far outside a tensor faults.
-class HostMemory : public Memory {
+class HostMemory : public DeviceMemory {
  public:
   [[nodiscard]] uint64_t allocate(size_t bytes) const override {
     const size_t size = bytes + 2 * kFence;
@@ -65,9 +68,7 @@ ffi_type* ffi_type_of(const ParameterType& type) {
                     &ffi_type_sint64}[std::countr_zero(type.size)];
 }
 
-Arguments arguments_of(const TargetFile& file, const Prototype& prototype) {
-  const NativeSection& section = *file.native;
-  Domain passed = file.domain;
+Arguments arguments_of(const NativeSection& section, Domain passed, const Prototype& prototype) {
   std::erase_if(passed.tensors,
                 [&](const TensorSpec& spec) { return spec.name == section.returns; });
   std::vector<size_t> offsets(prototype.parameters.size());
@@ -75,22 +76,23 @@ Arguments arguments_of(const TargetFile& file, const Prototype& prototype) {
   return {passed, section.function, section.args, section.where, prototype.parameters, offsets};
 }
 
-class NativeRunner : public Runner {
+class NativeRunner : public GuardedRunner {
  public:
-  NativeRunner(const TargetFile& file, const Prototype& prototype, const Arguments& arguments)
+  NativeRunner(const NativeSection& section, const Domain& domain, const Prototype& prototype,
+               const Arguments& arguments)
       : arguments_(arguments),
-        function_(load_function(*file.native)),
+        function_(load_function(section)),
         types_(prototype.parameters.size()) {
     std::ranges::transform(prototype.parameters, types_.begin(), ffi_type_of);
     ffi_prep_cif(&interface_, FFI_DEFAULT_ABI, types_.size(), ffi_type_of(prototype.result),
                  types_.data());
-    for (const TensorSpec& spec : file.domain.tensors) {
-      if (spec.name == file.native->returns) returned_ = &spec;
+    for (const TensorSpec& spec : domain.tensors) {
+      if (spec.name == section.returns) returned_ = &spec;
     }
   }
 
  private:
-  [[nodiscard]] const Memory& memory() const override { return memory_; }
+  [[nodiscard]] const DeviceMemory& memory() const override { return memory_; }
 
   [[nodiscard]] ptx::Launch launch(const Case& test) const override {
     ptx::Launch launch{.parameters = std::vector<uint8_t>(kSlot * types_.size())};
@@ -119,12 +121,17 @@ class NativeRunner : public Runner {
 
 class NativeTarget : public Target {
  public:
-  explicit NativeTarget(TargetFile given)
+  NativeTarget(NativeSection section, TargetFile given)
       : Target(std::move(given)),
-        prototype_(prototype_of(*file().native, file().domain)),
-        arguments_(arguments_of(file(), prototype_)),
-        sandbox_([this] { return std::make_unique<NativeRunner>(file(), prototype_, arguments_); },
-                 Sandbox::Death::is_the_kernels, file().limits) {}
+        section_(std::move(section)),
+        prototype_(prototype_of(section_, file().domain)),
+        arguments_(arguments_of(section_, file().domain, prototype_)),
+        sandbox_(
+            [this] {
+              return std::make_unique<NativeRunner>(section_, file().domain, prototype_,
+                                                    arguments_);
+            },
+            Sandbox::Death::is_the_kernels, file().limits) {}
 
   [[nodiscard]] DeviceInfo device() const override {
     using namespace kinds;
@@ -134,6 +141,8 @@ class NativeTarget : public Target {
             {"races", "out-of-bounds loads whose value is dropped", kUninitializedRead,
              "source lines"}};
   }
+
+  [[nodiscard]] TargetTraits traits() const override { return {.can_allocate = true}; }
 
   [[nodiscard]] std::optional<std::string> refuse(const Case& test) const override {
     for (const auto& [name, slice] : test.tensors) {
@@ -147,18 +156,32 @@ class NativeTarget : public Target {
   void restart() override { sandbox_.restart(); }
 
  private:
+  NativeSection section_;
   Prototype prototype_;
   Arguments arguments_;
   Sandbox sandbox_;
 };
 
-}  // namespace
+class NativeCode : public CodeSection {
+ public:
+  explicit NativeCode(NativeSection section) : section_(std::move(section)) {}
 
-std::unique_ptr<Target> open(TargetFile file, DeviceChoice device) {
-  if (device == DeviceChoice::gpu)
-    throw InputError("a [native] function gets host memory, so --device gpu does not apply");
-  return std::make_unique<NativeTarget>(std::move(file));
-}
+  [[nodiscard]] std::unique_ptr<Target> open(
+      TargetFile file, DeviceChoice device,
+      const std::shared_ptr<python::Interpreter>& /*interpreter*/) const override {
+    if (device == DeviceChoice::gpu || device == DeviceChoice::virtual_gpu)
+      throw InputError("a [native] function gets host memory, so --device {} does not apply",
+                       device == DeviceChoice::gpu ? "gpu" : "virtual");
+    return std::make_unique<NativeTarget>(section_, std::move(file));
+  }
+
+  [[nodiscard]] std::filesystem::path source_file() const override { return section_.library; }
+
+ private:
+  NativeSection section_;
+};
+
+}  // namespace
 
 void* load_function(const NativeSection& section) {
   void* library = dlopen(section.library.c_str(), RTLD_NOW);
@@ -169,3 +192,23 @@ void* load_function(const NativeSection& section) {
 }
 
 }  // namespace kerncheck::native
+
+namespace kerncheck {
+
+std::shared_ptr<const CodeSection> read_native_section(const TomlValue& value,
+                                                       const std::filesystem::path& folder) {
+  value.allow_keys({"library", "function", "signature", "args", "returns"});
+  const TomlValue& library = value.at("library");
+  native::NativeSection section{library.text(), value.at("function").text()};
+  // A bare name that is not beside the file is left to the system's loader.
+  if (section.library.find('/') != std::string::npos || exists(folder / section.library)) {
+    section.library = existing_file(library, folder / section.library);
+  }
+  if (const TomlValue* signature = value.find("signature")) section.signature = signature->text();
+  if (const TomlValue* returns = value.find("returns")) section.returns = returns->text();
+  section.args = read_settings(value.at("args"));
+  section.where = value.where();
+  return std::make_shared<native::NativeCode>(std::move(section));
+}
+
+}  // namespace kerncheck

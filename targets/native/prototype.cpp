@@ -5,7 +5,7 @@
 #include <map>
 #include <sstream>
 
-#include "core/error.hpp"
+#include "core/util/error.hpp"
 
 namespace kerncheck::native {
 namespace {
@@ -98,12 +98,12 @@ Prototype prototype_of(const NativeSection& section, const Domain& domain) {
   return in_context(section.where + ": native.signature", [&] {
     Prototype result = section.signature.empty() ? Prototype{} : parse(section.signature);
     for (size_t i = 0; i < section.args.size(); ++i) {
-      const Setting& arg = section.args[i];
+      const FormulaSetting& arg = section.args[i];
       const TensorSpec* tensor = tensor_named(domain, arg.text);
       if (!section.signature.empty()) {
         if (i < result.parameters.size()) allow_bits(result.parameters[i], tensor);
       } else if (tensor ? !tensor->assigned && tensor->shape.empty()
-                        : arg.value.kind == Syntax::Kind::number && !arg.value.integer) {
+                        : arg.value.kind == SyntaxNode::Kind::number && !arg.value.integer) {
         throw InputError("it is needed, to tell how to pass {}", arg.text);
       } else {
         result.parameters.push_back(

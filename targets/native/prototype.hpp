@@ -3,9 +3,11 @@
 #include <vector>
 
 #include "targets/arguments.hpp"
+#include "targets/native/native_section.hpp"
 
 namespace kerncheck::native {
 
+/// The types that a C function takes and returns.
 struct Prototype {
   ParameterType result;  ///< Of size 0 for void.
   std::vector<ParameterType> parameters;

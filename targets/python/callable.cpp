@@ -4,8 +4,9 @@
 #include <chrono>
 #include <cmath>
 
-#include "core/error.hpp"
-#include "core/formula.hpp"
+#include "core/spec/formula.hpp"
+#include "core/util/error.hpp"
+#include "targets/kinds.hpp"
 
 namespace kerncheck::python {
 namespace {
@@ -15,6 +16,8 @@ constexpr double kFirstSeconds = 3;
 constexpr double kJaxSeconds = 1;
 constexpr double kPlainSeconds = 0.25;
 constexpr double kCompileSeconds = 60;
+// There any call may compile, and the executor itself tells when a kernel hangs.
+constexpr double kVirtualSeconds = 600;
 
 }  // namespace
 
@@ -25,13 +28,14 @@ Callable::Callable(const PythonSection& section, const TargetFile& file,
       loaded_(interpreter_->load(function_)),
       args_(section.args),
       is_reference_(file.reference && &section == &*file.reference) {
+  function_.is_reference = is_reference_;
   if (!is_reference_) function_.limits = file.limits;
-  for (const auto& other : {file.reference, file.python}) {
-    if (other && !other->arrays.empty()) function_.partner = other->arrays;
-  }
+  if (file.reference) function_.partner = file.reference->arrays;
+  const PythonSection* candidate = file.code ? file.code->python_function() : nullptr;
+  if (candidate && !candidate->arrays.empty()) function_.partner = candidate->arrays;
 }
 
-std::optional<std::vector<Setting>> Callable::named_arguments(const Domain& domain) const {
+std::optional<std::vector<FormulaSetting>> Callable::named_arguments(const Domain& domain) const {
   const auto is_known = [&](const std::string& name) {
     return std::ranges::count(domain.tensors, name, &TensorSpec::name) +
                std::ranges::count(domain.dims, name, &DimSpec::name) >
@@ -39,10 +43,16 @@ std::optional<std::vector<Setting>> Callable::named_arguments(const Domain& doma
   };
   if (args_ || loaded_.parameters.empty() || !std::ranges::all_of(loaded_.parameters, is_known))
     return args_;
-  return arguments_named(loaded_.parameters, function_.where);
+  std::vector<std::string> names = loaded_.parameters;
+  for (const TensorSpec& result : domain.tensors) {
+    if (loaded_.takes_gradients && std::ranges::count(names, result.name) == 0 &&
+        is_known("d_" + result.name))
+      names.push_back("d_" + result.name);
+  }
+  return arguments_named(names, function_.where);
 }
 
-std::string Callable::prepare(std::vector<Setting> args, const Domain& domain,
+std::string Callable::prepare(std::vector<FormulaSetting> args, const Domain& domain,
                               DeviceChoice device) {
   args_ = std::move(args);
   Domain inputs{domain.dims, domain.tensors};
@@ -52,7 +62,7 @@ std::string Callable::prepare(std::vector<Setting> args, const Domain& domain,
     wide_ |= info(spec.dtype).bits == 64;
     spec.shape_is_open = false;
   }
-  function_.device = std::array{"auto", "cpu", "gpu"}[static_cast<size_t>(device)];
+  function_.device = std::array{"auto", "cpu", "gpu", "virtual"}[static_cast<size_t>(device)];
   Case least = inputs.skeleton({});
   for (const auto& [name, slice] : least.tensors) {
     if (static_cast<double>(slice.tensor.size()) <= kMaxCaseElements) continue;
@@ -65,7 +75,7 @@ std::string Callable::prepare(std::vector<Setting> args, const Domain& domain,
 
 std::vector<Argument> Callable::arguments(const Case& test) const {
   std::vector<Argument> result;
-  for (const Setting& arg : *args_) {
+  for (const FormulaSetting& arg : *args_) {
     const auto slice = test.tensors.find(arg.text);
     if (slice != test.tensors.end()) {
       result.emplace_back(
@@ -81,17 +91,29 @@ std::vector<Argument> Callable::arguments(const Case& test) const {
   return result;
 }
 
-Outcome Callable::run(const Case& test, int patience, bool compiles) {
+double Callable::time_limit(int patience) const {
   const double usual = function_.arrays == "jax" ? kJaxSeconds : kPlainSeconds;
-  const double limit =
-      std::max(std::min((slowest_ ? usual + 2 * *slowest_ : kFirstSeconds) * patience,
-                        function_.limits.seconds.value_or(HUGE_VAL)),
-               compiles ? kCompileSeconds : 0);
+  return std::min((slowest_ ? usual + 2 * *slowest_ : kFirstSeconds) * patience,
+                  function_.limits.seconds.value_or(HUGE_VAL));
+}
+
+std::vector<Outcome> Callable::run_batch(std::span<const Case> tests, int patience) {
+  std::vector<std::vector<Argument>> calls;
+  for (const Case& test : tests) calls.push_back(arguments(test));
+  return interpreter_->run_batch(function_, calls, outputs_, time_limit(patience), wide_);
+}
+
+Outcome Callable::run(const Case& test, int patience, bool compiles,
+                      nlohmann::json* on_virtual_gpu) {
+  const double limit = on_virtual_gpu
+                           ? function_.limits.seconds.value_or(kVirtualSeconds)
+                           : std::max(time_limit(patience), compiles ? kCompileSeconds : 0);
   const bool wide = wide_ || std::ranges::any_of(test.tensors, [](const auto& entry) {
                       return entry.second.tensor.dtype == DType::f64;
                     });
   const auto start = std::chrono::steady_clock::now();
-  Outcome outcome = interpreter_->run(function_, arguments(test), outputs_, limit, wide);
+  Outcome outcome =
+      interpreter_->run(function_, arguments(test), outputs_, limit, wide, on_virtual_gpu);
   const double seconds =
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   if (!outcome.defect && !compiles)
@@ -99,11 +121,12 @@ Outcome Callable::run(const Case& test, int patience, bool compiles) {
   return outcome;
 }
 
-std::vector<Setting> arguments_named(const std::vector<std::string>& names,
-                                     const std::string& where) {
-  std::vector<Setting> result;
+std::vector<FormulaSetting> arguments_named(const std::vector<std::string>& names,
+                                            const std::string& where) {
+  std::vector<FormulaSetting> result;
   result.reserve(names.size());
-  for (const std::string& name : names) result.push_back({{Syntax::Kind::name, name}, name, where});
+  for (const std::string& name : names)
+    result.push_back({{SyntaxNode::Kind::name, name}, name, where});
   return result;
 }
 

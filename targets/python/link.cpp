@@ -3,19 +3,21 @@
 #include <cstdlib>
 #include <memory>
 
-#include "core/error.hpp"
-#include "core/files.hpp"
-#include "targets/process.hpp"
+#include "core/util/error.hpp"
+#include "core/util/files.hpp"
+#include "targets/process/child_process.hpp"
+#include "targets/virtual_gpu/environment.hpp"
 
 namespace kerncheck::python {
 namespace {
 
-// This build's package is loaded by its path, since the two sides must speak the same protocol, and
-// its neighbours may be another Python's packages.
+// This build's two packages are loaded by their paths, since the two sides must speak the same
+// protocol, and their neighbours may be another Python's packages.
 constexpr const char* kStart =
-    "import sys, importlib.util as u; "
-    "s = u.spec_from_file_location('kerncheck', sys.argv[1] + '/__init__.py'); "
-    "sys.modules['kerncheck'] = m = u.module_from_spec(s); s.loader.exec_module(m); "
+    "import sys, importlib.util as u\n"
+    "for name in 'kerncheck_guest', 'kerncheck':\n"
+    "  s = u.spec_from_file_location(name, sys.argv[1] + name[9:] + '/__init__.py')\n"
+    "  sys.modules[name] = m = u.module_from_spec(s); s.loader.exec_module(m)\n"
     "from kerncheck.worker import main; main(int(sys.argv[2]))";
 
 std::filesystem::path checkouts_python() { return data_folder() / ".venv/bin/python"; }
@@ -38,23 +40,28 @@ std::filesystem::path package_folder() {
   return exists(among_data) ? among_data : installed_folder();
 }
 
-Link start_worker(const std::string& executable) {
-  const auto worker = std::make_shared<Child>([&](const Channel& parent) {
+Worker start_worker(const std::string& executable, std::optional<int> arch) {
+  const auto gpu =
+      arch ? std::make_shared<virtual_gpu::Environment>(runtime::Settings{.arch = *arch}) : nullptr;
+  const auto worker = std::make_shared<ChildProcess>([&](const Channel& parent) {
+    if (gpu) gpu->apply();
     become({executable, "-c", kStart, package_folder(), std::to_string(parent.inheritable())});
   });
-  if (!worker->receive()) {
+  const std::optional<Message> greeting = worker->receive();
+  if (!greeting) {
     worker->finish();
     throw InputError(
         "cannot start a worker with {}, which needs Python 3.11 or later with numpy and ml_dtypes: "
         "{}",
         executable, last_line(worker->output()));
   }
-  return [worker](const std::string& request) {
+  const auto link = [gpu, worker](const std::string& request) {
     worker->send(0, request);
     std::optional<Message> reply = worker->receive();
     if (!reply) throw Unsupported("the Python worker has ended: {}", last_line(worker->output()));
     return std::move(reply->body);
   };
+  return {link, BatchMemory(greeting->body)};
 }
 
 bool install_framework(const std::string& executable, const std::string& package) {

@@ -2,19 +2,20 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/error.hpp"
+#include "core/util/error.hpp"
 #include "targets/python/interpreter.hpp"
 
 namespace kerncheck::python {
 
 using Json = nlohmann::json;
 
-/// A line of JSON, and then the bytes of the tensors that it lists.
+/// One request to the Python worker, or one reply: a line of JSON, and then the bytes of the
+/// tensors that it lists. python/kerncheck/wire.py is the other end.
 struct Packet {
   Json head;
   std::string bytes;
 
-  static Packet about(const char* action, const Function& function,
+  static Packet about(const char* action, const FunctionRef& function,
                       const std::vector<Argument>& arguments = {}) {
     // Every case comes through here, and lists in braces take the library several times as long.
     Packet packet;
@@ -45,11 +46,12 @@ struct Packet {
     item["shape"] = tensor.shape;
     item["at"] = bytes.size();
     item["size"] = tensor.bytes.size();
+    if (tensor.period != 0) item["period"] = tensor.period;
     bytes.append(reinterpret_cast<const char*>(tensor.bytes.data()), tensor.bytes.size());
     return item;
   }
 
-  Json add(const Slice& slice) {
+  Json add(const TensorSlice& slice) {
     Json item = add(slice.tensor);
     item["start"] = slice.layout.start;
     item["strides"] = slice.layout.strides;
@@ -72,7 +74,12 @@ struct Packet {
 
   [[nodiscard]] std::optional<Defect> defect() const {
     if (!head.contains("defect")) return std::nullopt;
-    return Defect{head.at("defect"), head.at("summary"), site(), head.value("tensor", "")};
+    return Defect{.kind = head.at("defect"),
+                  .summary = head.at("summary"),
+                  .site = site(),
+                  .tensor = head.value("tensor", ""),
+                  .hint = head.value("hint", ""),
+                  .signal = head.value("signal", 0)};
   }
 
   /// For a request that only a mistake in the user's files can keep from ending.

@@ -1,17 +1,21 @@
 #pragma once
 
-#include "targets/python/interpreter.hpp"
-#include "targets/target.hpp"
+#include <nlohmann/json.hpp>
+
+#include "targets/kinds.hpp"
 
 namespace kerncheck::python {
 
-/// For a file with a [python] section.
-std::unique_ptr<Target> open(TargetFile file, DeviceChoice device,
-                             std::shared_ptr<Interpreter> interpreter);
+/// A target that calls the section's function in the worker.
+std::unique_ptr<Target> open_function(PythonSection section, TargetFile file, DeviceChoice device,
+                                      std::shared_ptr<Interpreter> interpreter);
 
-/// Gives an output its declared shape and dtype, or says why it is wrong. Codes of four bits may
-/// come in any wider dtype. With `loosely`, axes of size 1 do not count.
-std::optional<Defect> conform_to(const std::string& name, const Tensor& declared, Tensor& got,
-                                 bool loosely);
+/// A Python script that runs a finding's case with no kerncheck, as CodeSection::standalone_program
+/// describes. `code` says what to call; python/kerncheck/standalone/harness.py lists the forms.
+std::string write_script(nlohmann::json code, const TargetFile& file, const Finding& finding,
+                         const ExpectedOutputs& expected, const std::filesystem::path& path);
+
+/// The arguments of a call for `write_script`: the names of tensors, and numbers.
+nlohmann::json script_arguments(const std::vector<FormulaSetting>& args, const Case& test);
 
 }  // namespace kerncheck::python

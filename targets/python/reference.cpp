@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "core/spec.hpp"
-#include "targets/python/python_target.hpp"
+#include "core/spec/spec.hpp"
+#include "core/util/error.hpp"
+#include "targets/kinds.hpp"
+#include "targets/output_shape.hpp"
 
 namespace kerncheck::python {
 namespace {
@@ -14,11 +15,12 @@ constexpr size_t kMaxTraces = 256;
 constexpr int kPatience = 64;
 
 // With no other sign, it takes the candidate's arguments, or the tensors that are declared first.
-std::vector<Setting> guessed_arguments(const TargetFile& file, size_t count) {
+std::vector<FormulaSetting> guessed_arguments(const TargetFile& file, size_t count) {
   const Domain& domain = file.domain;
   const bool has_spec = !domain.graph.outputs.empty();
-  if (file.python && file.python->args && (count == 0 || file.python->args->size() == count))
-    return *file.python->args;
+  const PythonSection* candidate = file.code ? file.code->python_function() : nullptr;
+  if (candidate && candidate->args && (count == 0 || candidate->args->size() == count))
+    return *candidate->args;
   std::vector<std::string> names;
   for (const TensorSpec& spec : domain.tensors) {
     const bool has_room =
@@ -49,7 +51,7 @@ Reference::Reference(TargetFile& file, DeviceChoice device,
   const auto args = callable_.named_arguments(domain).value_or(
       guessed_arguments(file, callable_.loaded().parameters.size()));
   const auto is_read = [&](const std::string& name) {
-    return std::ranges::count(args, name, &Setting::text) > 0;
+    return std::ranges::count(args, name, &FormulaSetting::text) > 0;
   };
   if (domain.graph.outputs.empty()) {
     const auto& tensors = domain.tensors;
@@ -83,8 +85,10 @@ std::shared_ptr<const Reference::Traced> Reference::traced(const Case& test) {
 Reference::Traced Reference::trace(const Case& test) {
   Case shapes = test;
   for (auto& [name, slice] : shapes.tensors) slice.tensor.bytes.clear();
-  Trace found = callable_.interpreter().trace(callable_.function(), callable_.arguments(shapes),
-                                              callable_.outputs(), audited_);
+  TracedSpec found = callable_.interpreter().trace(
+      callable_.function(), callable_.arguments(shapes), callable_.outputs(), audited_);
+  if (test.is_giant && !found.untraceable.empty())
+    throw Unsupported("the reference cannot be traced at such sizes");
   SpecScope scope{.file = callable_.function().where + ": the traced reference"};
   for (const TensorSpec& spec : domain_.tensors) scope.tensors.insert(spec.name);
   for (auto& [name, tensor] : found.constants)
@@ -125,9 +129,9 @@ Outcome Reference::run(const Case& test) {
   return outcome;
 }
 
-bool Reference::raises(const Case& test) {
+std::optional<std::string> Reference::raises(const Case& test) {
   const std::optional<Defect> defect = callable_.run(test, kPatience).defect;
-  return defect && defect->kind == kinds::kCrash;
+  return defect && defect->kind == kinds::kCrash ? std::optional(defect->summary) : std::nullopt;
 }
 
 bool Reference::ignores_precision(const Case& test) {

@@ -7,7 +7,9 @@
 
 namespace kerncheck::python {
 
-/// The function that a target file names as its `reference`.
+/// The user's plain implementation, which a target file names as its `reference` in place of a spec
+/// or beside one. It is traced to a graph for each set of sizes, and can also be run, to audit it
+/// or where it cannot be traced.
 class Reference {
  public:
   /// What came of tracing it for one case's sizes.
@@ -30,7 +32,8 @@ class Reference {
   std::shared_ptr<const Traced> traced(const Case& test);
   /// Its outputs have their declared shapes, and the dtypes that it gave them.
   Outcome run(const Case& test);
-  bool raises(const Case& test);
+  /// What the reference raises on the case, if anything.
+  std::optional<std::string> raises(const Case& test);
   bool ignores_precision(const Case& test);
 
  private:

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/error.hpp"
-#include "core/formula.hpp"
-#include "core/text.hpp"
+#include "core/spec/formula.hpp"
+#include "core/util/error.hpp"
+#include "core/util/text.hpp"
 
 namespace kerncheck::triton {
 namespace {
@@ -22,30 +22,30 @@ bool is_dim(const Domain& domain, const std::string& name) {
 }
 
 // `alpha.item()` passes a tensor's one element, and is left as that tensor's name.
-Kind classify(Setting& given, const Domain& domain) {
-  Syntax& value = given.value;
+Kind classify(FormulaSetting& given, const Domain& domain) {
+  SyntaxNode& value = given.value;
   const auto is = [&](std::initializer_list<std::string_view> words) {
     return std::ranges::count(words, given.text) > 0;
   };
-  if (value.kind == Syntax::Kind::list) throw InputError("tuples are not supported");
-  if (value.kind == Syntax::Kind::string) return Kind::text;
+  if (value.kind == SyntaxNode::Kind::list) throw InputError("tuples are not supported");
+  if (value.kind == SyntaxNode::Kind::string) return Kind::text;
   if (is({"None", "null"})) return Kind::none;
   if (is({"true", "false", "True", "False"})) return Kind::flag;
-  if (value.kind == Syntax::Kind::call && value.text.ends_with(".item")) {
-    value = {Syntax::Kind::name, value.text.substr(0, value.text.rfind('.'))};
+  if (value.kind == SyntaxNode::Kind::call && value.text.ends_with(".item")) {
+    value = {SyntaxNode::Kind::name, value.text.substr(0, value.text.rfind('.'))};
     const auto spec = std::ranges::find(domain.tensors, value.text, &TensorSpec::name);
     if (spec == domain.tensors.end() || !spec->shape.empty() || spec->assigned)
       throw InputError("item() is for an input with shape = []");
     return Kind::item;
   }
-  if (value.kind == Syntax::Kind::name && is_tensor(domain, value.text)) return Kind::pointer;
+  if (value.kind == SyntaxNode::Kind::name && is_tensor(domain, value.text)) return Kind::pointer;
   if (is_real(value)) return Kind::real;
-  return value.kind == Syntax::Kind::name && !is_dim(domain, value.text) ? Kind::global
-                                                                         : Kind::integer;
+  return value.kind == SyntaxNode::Kind::name && !is_dim(domain, value.text) ? Kind::global
+                                                                             : Kind::integer;
 }
 
-const Setting* find_given(const std::vector<Parameter>& parameters, size_t index,
-                          const TritonSection& section) {
+const FormulaSetting* find_given(const std::vector<Parameter>& parameters, size_t index,
+                                 const TritonSection& section) {
   if (!section.names.empty())
     index = std::ranges::find(section.names, parameters[index].name) - section.names.begin();
   return index < section.args.size() ? &section.args[index] : nullptr;
@@ -53,9 +53,9 @@ const Setting* find_given(const std::vector<Parameter>& parameters, size_t index
 
 }  // namespace
 
-void match_arguments(std::vector<Parameter>& parameters, const TargetFile& file) {
-  const TritonSection& section = *file.triton;
-  const std::string& where = file.cuda.args_where;
+void match_arguments(std::vector<Parameter>& parameters, const TritonSection& section,
+                     const Domain& domain) {
+  const std::string& where = section.launch.args_where;
   const std::string takes = "the kernel takes " + join(parameters, ", ", &Parameter::name);
   if (section.names.empty() && section.args.size() > parameters.size())
     throw InputError("{}: args has {} arguments, but {}", where, section.args.size(), takes);
@@ -67,30 +67,31 @@ void match_arguments(std::vector<Parameter>& parameters, const TargetFile& file)
   for (size_t i = 0; i < parameters.size(); ++i) {
     Parameter& parameter = parameters[i];
     const std::string& name = parameter.name;
-    if (const Setting* given = find_given(parameters, i, section)) {
+    if (const FormulaSetting* given = find_given(parameters, i, section)) {
       parameter.given = *given;
-    } else if (is_tensor(file.domain, name) || is_dim(file.domain, name)) {
-      parameter.given = {{Syntax::Kind::name, name}, name, where};
-    } else if (parameter.default_value.empty() || parameter.is_constexpr) {
-      if (parameter.default_value.empty()) missing.push_back(name);
-      continue;
+    } else if (is_tensor(domain, name) || is_dim(domain, name)) {
+      parameter.given = {{SyntaxNode::Kind::name, name}, name, where};
     } else {
+      if (parameter.supplier == "heuristics") continue;
+      const bool has_default = !parameter.default_value.empty() && parameter.supplier.empty();
+      if (!has_default) missing.push_back(name);
+      if (!has_default || parameter.is_constexpr) continue;
       parameter.given = {parse_expression(parameter.default_value), parameter.default_value, where};
     }
     parameter.kind = in_context(fmt::format("{}: argument {}", parameter.given.where, name),
-                                [&] { return classify(parameter.given, file.domain); });
+                                [&] { return classify(parameter.given, domain); });
   }
   if (!missing.empty()) {
     throw InputError(
         "{}: nothing is passed for {}; give each in args, or declare a tensor or dimension of that "
-        "name, also for what autotune or heuristics would supply",
+        "name, also for what autotune would supply",
         where, join(missing));
   }
-  for (const TensorSpec& spec : file.domain.tensors) {
+  for (const TensorSpec& spec : domain.tensors) {
     const auto passes = [&](const Parameter& p) {
       return (p.kind == Kind::pointer || p.kind == Kind::item) && p.given.value.text == spec.name;
     };
-    if (std::ranges::none_of(parameters, passes))
+    if (!spec.is_source && std::ranges::none_of(parameters, passes))
       throw InputError("{}: the tensor {} is not in args, so the kernel cannot see it", where,
                        spec.name);
   }
@@ -106,8 +107,10 @@ double real_of(const Parameter& parameter, const Case& test) {
 }
 
 int64_t integer_of(const Parameter& parameter, const Case& test) {
-  if (parameter.kind == Kind::item)
-    return static_cast<int64_t>(std::clamp(real_of(parameter, test), -0x1p62, 0x1p62));
+  if (parameter.kind == Kind::item) {
+    const Tensor& tensor = test.tensors.at(parameter.given.value.text).tensor;
+    return tensor.bytes.empty() ? 0 : tensor.integer(0);
+  }
   try {
     return evaluate_integer(parameter.given.value, test);
   } catch (const InputError& error) {
@@ -116,13 +119,13 @@ int64_t integer_of(const Parameter& parameter, const Case& test) {
 }
 
 int64_t address_of(const Parameter& parameter, const Case& test) {
-  const Slice& slice = test.tensors.at(parameter.given.value.text);
+  const TensorSlice& slice = test.tensors.at(parameter.given.value.text);
   return kBufferAlignment + slice.layout.start * info(slice.tensor.dtype).bytes();
 }
 
 std::string traits_of(const Parameter& parameter, const Case& test) {
   const auto aligned = [&](int64_t value) {
-    return parameter.by_alignment && value % kAlignment == 0 ? "D" : "";
+    return parameter.specialises_on_alignment && value % kAlignment == 0 ? "D" : "";
   };
   const bool is_item = parameter.kind == Kind::item;
   if (parameter.kind == Kind::pointer) return aligned(address_of(parameter, test));
@@ -131,7 +134,11 @@ std::string traits_of(const Parameter& parameter, const Case& test) {
     return parameter.is_constexpr ? fmt::format("{}", real_of(parameter, test)) : "";
   if (parameter.kind != Kind::integer && !is_item) return "";
   const int64_t value = integer_of(parameter, test);
-  if (parameter.is_constexpr || (parameter.by_value && value == 1)) return std::to_string(value);
+  if (parameter.is_constexpr || (parameter.specialises_on_value && value == 1))
+    return std::to_string(value);
+  if (is_item && value < 0 &&
+      test.tensors.at(parameter.given.value.text).tensor.dtype == DType::u64)
+    return fmt::format("U{}", aligned(value));
   return fmt::format("{}{}", value == static_cast<int32_t>(value) ? "" : "L", aligned(value));
 }
 

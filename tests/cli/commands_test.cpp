@@ -132,7 +132,7 @@ TEST_F(OwnKernel, ADamagedFindingExitsTwo) {
 
 TEST_F(OwnKernel, CtrlCKeepsWhatWasFound) {
   edit("k.cu", "i < n", "i <= n");
-  Child child([&](const Channel&) {
+  ChildProcess child([&](const Channel&) {
     current_path(folder);
     execl(kerncheck_binary().c_str(), "kerncheck", "fuzz", "k.toml", "--time", "500", "--device",
           "cpu", nullptr);

@@ -92,7 +92,10 @@ INSTANTIATE_TEST_SUITE_P(All, SeededFault, testing::ValuesIn(faults(false)), kBy
 class PipelineFault : public SeededFault {};
 
 TEST_P(PipelineFault, IsFoundAndReplays) {
-  ASSERT_THAT(fuzz(source_path("kernels/faults/" + GetParam() + ".toml"), 1000, {"--fail-fast"}),
+  // This one also gives wrong values with no hazard, and those come first.
+  const bool has_two_symptoms = GetParam() == "refills_slot_in_use";
+  const std::string target = source_path("kernels/faults/" + GetParam() + ".toml");
+  ASSERT_THAT(has_two_symptoms ? fuzz(target, 1000) : fuzz(target, 1000, {"--fail-fast"}),
               Exits(1, kPipelineFaults.at(GetParam())));
   EXPECT_THAT(run({"repro", finding_file()}), Exits(1, findings().at(0).defect.summary));
 }

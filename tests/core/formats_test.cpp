@@ -1,20 +1,20 @@
 #include <bit>
 #include <cmath>
 
-#include "core/dtype.hpp"
-#include "core/error.hpp"
-#include "oracle/big.hpp"
+#include "core/numeric/dtype.hpp"
+#include "core/util/error.hpp"
+#include "oracle/numbers/mpfr_number.hpp"
 #include "tests/support/property.hpp"
 
 namespace kerncheck {
 namespace {
 
-using oracle::Big;
+using oracle::MpfrNumber;
 
 const std::array kFormats{kF64, kF32, kTf32, kF16, kBf16, kF8E4M3, kF8E5M2, kF4E2M1};
 
 // MPFR's own emulation of a format: its precision and subnormals, with no upper limit.
-double round_by_mpfr(const Big& value, const FloatFormat& format, mpfr_rnd_t mode) {
+double round_by_mpfr(const MpfrNumber& value, const FloatFormat& format, mpfr_rnd_t mode) {
   mpfr_t result;
   mpfr_init2(result, format.mantissa_bits + 1);
   const int direction = mpfr_set(result, value.get(), mode);
@@ -40,7 +40,7 @@ double near_a_boundary(const FloatFormat& format) {
 }
 
 TEST(Formats, RoundAsMpfrDoes) {
-  Big::set_precision(200);
+  MpfrNumber::set_precision(200);
   for (const FloatFormat& format : kFormats) {
     check_property(2000, [&] {
       const double value = near_a_boundary(format);
@@ -56,11 +56,12 @@ TEST(Formats, RoundAsMpfrDoes) {
 }
 
 TEST(Formats, TakeAnMpfrNumberInOneRounding) {
-  Big::set_precision(200);
+  MpfrNumber::set_precision(200);
   for (const FloatFormat& format : kFormats) {
     check_property(1000, [&] {
-      const Big value =
-          Big(near_a_boundary(format)) * (Big(1) + Big(*rc::gen::element(0.0, 0x1p-90, -0x1p-90)));
+      const MpfrNumber value =
+          MpfrNumber(near_a_boundary(format)) *
+          (MpfrNumber(1) + MpfrNumber(*rc::gen::element(0.0, 0x1p-90, -0x1p-90)));
       RC_ASSERT(roundings(value, format).low == round_by_mpfr(value, format, MPFR_RNDN));
     });
   }

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "core/error.hpp"
-#include "core/formula.hpp"
-#include "oracle/copier.hpp"
+#include "core/spec/formula.hpp"
+#include "core/util/error.hpp"
+#include "oracle/judge/movement_tracer.hpp"
 #include "tests/support/domains.hpp"
 
 namespace kerncheck {
@@ -15,8 +15,8 @@ using testing::HasSubstr;
 std::vector<int64_t> sources(const std::string& expression, const std::string& shape) {
   const Domain domain = make_domain("y = " + expression, {}, {{"x", "[2, 3]"}, {"y", shape}});
   const Case test = domain.skeleton({});
-  const Binding binding = bind(domain.graph, test);
-  oracle::Copier copier({domain.graph, binding, test}, domain.graph.outputs.at("y"));
+  const ShapeBinding binding = bind(domain.graph, test);
+  oracle::MovementTracer copier({domain.graph, binding, test}, domain.graph.outputs.at("y"));
   std::vector<int64_t> positions(test.tensors.at("y").tensor.size());
   for (int64_t i = 0; int64_t& position : positions) position = copier.sources(i++).at(0).position;
   return positions;

@@ -1,4 +1,4 @@
-#include "fuzz/shrink.hpp"
+#include "fuzz/shrink/shrink.hpp"
 
 #include <gtest/gtest.h>
 

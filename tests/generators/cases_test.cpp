@@ -66,6 +66,20 @@ TEST(Generator, FavoursSmallSizesAndEdgesYetReachesEverything) {
   EXPECT_GT(vast, 50);
 }
 
+// The example at the top of generators/choices.hpp.
+TEST(Generator, ReadsMissingWordsAsTheSimplestChoice) {
+  const Domain domain = make_domain("y = exp(x)", {{"n", 1000}}, {{"x", "[n]"}, {"y", "[n]"}});
+  const CaseGenerator generator(domain, [](const Case&) { return std::nullopt; });
+  Choices none({});
+  EXPECT_EQ(generator.draw(none).dims.at("n"), 1);
+  Choices one({33});
+  const Case test = generator.draw(one);
+  EXPECT_EQ(test.dims.at("n"), 33);
+  EXPECT_EQ(test.tensors.at("x").layout, (Layout{0, {1}}));
+  EXPECT_EQ(test.regime(), "normal");
+  EXPECT_EQ(one.drawn(), 1 + 1 + 3 * 2 + 1 + 4);
+}
+
 TEST(Generator, TakesADimensionsOwnValueAsItsWord) {
   const Domain domain = make_domain("y = x", {{"n", 4096}}, {{"x", "[n]"}, {"y", "[n]"}});
   Choices choices({1537});

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "core/codec.hpp"
-#include "core/lowering.hpp"
+#include "core/graphs/lowering.hpp"
+#include "core/results/codec.hpp"
 #include "generators/graphs/recipes.hpp"
 
 namespace kerncheck {
@@ -14,17 +14,17 @@ namespace {
 using testing::IsEmpty;
 
 const std::vector<std::string> kSpellings{"one", "two", "three"};
-const Speller kSpeller = [](const Program&, size_t) { return kSpellings; };
+const SpellingLookup kSpeller = [](const Program&, size_t) { return kSpellings; };
 
-Repertoire everything() {
-  Repertoire all{.contexts = {"scan"}, .modes = {{"jit", 1, true}}, .has_strides = true};
+GraphCapabilities everything() {
+  GraphCapabilities all{.contexts = {"scan"}, .modes = {{"jit", 1, true}}, .has_strides = true};
   for (const OpDef& op : all_ops()) all.spellings[std::string(op.name)] = kSpellings;
   for (const DTypeInfo& type : all_dtypes()) all.dtypes.push_back(type.dtype);
   return all;
 }
 
 std::vector<Program> programs(int count, Steering& steering, bool learns = true) {
-  const Repertoire all = everything();
+  const GraphCapabilities all = everything();
   Random random(1);
   std::vector<Program> result;
   while (std::ssize(result) < count) {
@@ -55,7 +55,7 @@ TEST(Programs, AreValidAndSurviveSaving) {
 TEST(Programs, ReachEveryKindOfGraph) {
   std::set<std::string> missing{"several outputs", "a join", "a branch", "an empty axis",
                                 "2^15 + 1",        "scan",   "block",    "arange"};
-  for (const Recipe& recipe : all_recipes()) missing.emplace(recipe.op);
+  for (const OpRecipe& recipe : all_recipes()) missing.emplace(recipe.op);
   for (const DTypeInfo& type : all_dtypes()) missing.emplace(type.name);
   for (size_t rank = 0; rank <= kMaxRank; ++rank) missing.insert(std::to_string(rank));
   Steering steering;

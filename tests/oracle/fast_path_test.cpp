@@ -1,5 +1,5 @@
 #include "generators/cases.hpp"
-#include "oracle/judge.hpp"
+#include "oracle/judge/oracle.hpp"
 #include "tests/support/domains.hpp"
 #include "tests/support/property.hpp"
 
@@ -116,7 +116,7 @@ TEST_P(FastPath, DecidesAsMpfrDoes) {
         wrong += truth[i].accepts(got.value(i)) ? 0 : 1;
       }
       const Judgement fast = oracle.judge(test, {{"y", got}}, Rigor::screen);
-      RC_ASSERT((fast.miss ? fast.miss->count : 0) == wrong);
+      RC_ASSERT((fast.mismatch ? fast.mismatch->count : 0) == wrong);
       ++judged;
       by_mpfr += fast.used_mpfr ? 1 : 0;
     });

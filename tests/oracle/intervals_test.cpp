@@ -3,10 +3,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/error.hpp"
+#include "core/util/error.hpp"
 #include "generators/cases.hpp"
-#include "oracle/judge.hpp"
-#include "tests/support/domains.hpp"
+#include "oracle/judge/oracle.hpp"
+#include "tests/support/judging.hpp"
 
 namespace kerncheck {
 namespace {
@@ -20,7 +20,7 @@ bool accepts(const std::string& spec, const std::vector<double>& x, const std::v
   const Case test{{}, {{"x", {make_tensor({std::ssize(x)}, x, from)}}, {"y", {got}}}};
   return !Oracle(domain.graph, find_contract(contract))
               .judge(test, {{"y", got}}, Rigor::screen)
-              .miss;
+              .mismatch;
 }
 
 // Whether `kernel` is accepted on a thousand generated rows.
@@ -107,6 +107,18 @@ TEST(Standard, AllowsAnyOrderAcrossOps) {
   EXPECT_TRUE(accepts(spec, {1, -1, 0x1p-40}, {0x1p-40}));
   EXPECT_TRUE(accepts(spec, {1, -1, 0x1p-40}, {0}));
   EXPECT_FALSE(accepts(spec, {1, -1, 0x1p-40}, {0}, DType::f32, DType::f32, "exact"));
+}
+
+// The example at the top of oracle/intervals/evaluator.hpp.
+TEST(Standard, BoundsAnOpenSumOfThreeTerms) {
+  const auto verdict = [](double y) {
+    return verdict_on(
+        "y = a + b + c",
+        {{"a", row_of({0x1p24})}, {"b", row_of({1})}, {"c", row_of({1})}, {"y", row_of({y})}});
+  };
+  for (const double y : {0x1p24, 0x1p24 + 2, 0x1p24 + 4}) EXPECT_EQ(verdict(y), "ok") << y;
+  for (const double y : {0x1p24 - 1, 0x1p24 + 6})
+    EXPECT_NE(verdict(y).find("must be 16777216 to 16777220"), std::string::npos) << verdict(y);
 }
 
 TEST(Standard, IsExactWhereEveryOrderIs) {

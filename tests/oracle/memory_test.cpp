@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 #include <malloc.h>
 
-#include "core/error.hpp"
+#include "core/util/error.hpp"
 #include "generators/cases.hpp"
-#include "oracle/evaluator.hpp"
-#include "oracle/route.hpp"
+#include "oracle/intervals/evaluator.hpp"
+#include "oracle/intervals/node_types.hpp"
 #include "tests/support/domains.hpp"
 
 namespace kerncheck {
@@ -21,12 +21,12 @@ Evaluation evaluate(const std::string& spec, double memory) {
   const Domain domain = make_domain("y = " + spec, {}, {{"x", "[96, 96]"}, {"y", "[96, 96]"}});
   Choices zeros({});
   const Case test = CaseGenerator(domain, [](const Case&) { return std::nullopt; }).draw(zeros);
-  const Binding binding = bind(domain.graph, test);
-  const oracle::Problem problem{domain.graph, binding, test};
-  const Arithmetic rules = oracle::arithmetic_for(problem, "y", find_contract("standard"));
+  const ShapeBinding binding = bind(domain.graph, test);
+  const oracle::BoundGraph bound{domain.graph, binding, test};
+  const ErrorModel model = oracle::error_model_for(bound, "y", find_contract("standard"));
   Evaluation result{std::vector<double>(96 * 96)};
   const size_t before = mallinfo2().uordblks;
-  oracle::Evaluator<Ball> evaluator(problem, rules, memory);
+  oracle::Evaluator<Ball> evaluator(bound, model, memory);
   for (int64_t i = 0; double& end : result.ends) {
     end = evaluator.values(domain.graph.outputs.at("y")).range(i++).high.value;
     if (i % 96 == 0)

@@ -1,9 +1,9 @@
-#include "oracle/tags.hpp"
+#include "oracle/tags/tags.hpp"
 
 #include <gmock/gmock.h>
 
-#include "core/lowering.hpp"
-#include "core/text.hpp"
+#include "core/graphs/lowering.hpp"
+#include "core/util/text.hpp"
 #include "tests/support/judging.hpp"
 
 namespace kerncheck {
@@ -54,7 +54,7 @@ class Tagged {
 
   std::vector<TagDef> tags_;
   Case test_;
-  std::vector<Tagging> seen_;
+  std::vector<StepTags> seen_;
 };
 
 const Tensor kWide = row_of({50, -50});

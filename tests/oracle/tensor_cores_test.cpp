@@ -4,8 +4,8 @@
 
 #include <memory>
 
-#include "core/random.hpp"
-#include "ptx/tensor_core.hpp"
+#include "core/util/random.hpp"
+#include "ptx/instructions/tensor_core.hpp"
 #include "tests/support/judging.hpp"
 
 namespace kerncheck {
@@ -63,12 +63,13 @@ TEST(TensorCores, KeepStandardOnSubnormalHalves) {
 }
 
 TEST(TensorCores, KeepOnlyFastOnBytes) {
-  const auto h100 = ptx::TensorCores::h100;
+  const auto ada = ptx::TensorCores::ada;
   for (const DType dtype : {DType::f8e4m3fn, DType::f8e5m2}) {
-    EXPECT_EQ(refusals("y = a @ b", dtype, h100, "fast"), 0);
-    EXPECT_EQ(refusals("y = qmatmul(a, b, b_scale=64)", dtype, h100, "fast", 64), 0);
-    EXPECT_GT(refusals("y = a @ b", dtype, h100, "standard"), 0);
-    EXPECT_EQ(refusals("y = a @ b", dtype, h100, "fast", 1.1), 300);
+    EXPECT_EQ(refusals("y = a @ b", dtype, ada, "fast"), 0);
+    EXPECT_EQ(refusals("y = qmatmul(a, b, b_scale=64)", dtype, ada, "fast", 64), 0);
+    EXPECT_EQ(refusals("y = a @ b", dtype, ptx::TensorCores::h100, "standard"), 0);
+    EXPECT_GT(refusals("y = a @ b", dtype, ada, "standard"), 0);
+    EXPECT_EQ(refusals("y = a @ b", dtype, ada, "fast", 1.1), 300);
   }
 }
 

@@ -6,12 +6,12 @@
 #include <cstdio>
 #include <map>
 
-#include "core/codec.hpp"
-#include "core/error.hpp"
-#include "core/spec.hpp"
-#include "core/text.hpp"
-#include "ptx/program.hpp"
-#include "targets/target_file.hpp"
+#include "core/results/codec.hpp"
+#include "core/spec/spec.hpp"
+#include "core/util/error.hpp"
+#include "core/util/text.hpp"
+#include "ptx/decode/decoded_kernel.hpp"
+#include "targets/file/target_file.hpp"
 
 extern "C" {
 int LLVMFuzzerRunDriver(int* argc, char*** argv, int (*callback)(const uint8_t*, size_t));
@@ -27,7 +27,7 @@ size_t read_ptx(const std::string& text) {
   const ptx::Module module = ptx::parse_module(text, "k.ptx");
   size_t size = 0;
   for (const auto& [name, function] : module.functions) {
-    if (function.is_entry) size += ptx::load_program(module, function).code.size();
+    if (function.is_entry) size += ptx::decode_kernel(module, function).code.size();
   }
   return size;
 }

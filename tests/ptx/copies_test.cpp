@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "core/error.hpp"
+#include "core/util/error.hpp"
 #include "tests/support/ptx.hpp"
 
 namespace kerncheck {
@@ -114,14 +114,56 @@ TEST(BulkStores, NeedAProxyFenceAndOwnTheirSourceUntilItIsRead) {
   EXPECT_EQ(with(fence, read), "async-hazard");
 }
 
-TEST(BulkCopies, ThroughTensorMapsAreRefusedByName) {
+TEST(BulkCopies, MayReduceInPlaceOfStoring) {
+  const std::string reduce =
+      "st.shared.v4.u32 [tile], {1, 20, 3, 40}; fence.proxy.async;"
+      "cp.reduce.async.bulk.global.shared::cta.bulk_group.max.u32 [data], [tile], 16;"
+      "cp.async.bulk.commit_group;";
+  const std::string sum = "ld.global.v2.u32 {%r0, %r1}, [data]; add.u32 %r0, %r0, %r1;";
+  EXPECT_THAT(result(reduce + "cp.async.bulk.wait_group 0;" + sum), ElementsAre(30));
+  EXPECT_EQ(copy_verdict(reduce + sum), "async-hazard");
+}
+
+TEST(BulkCopies, WithAWrongCountOfBytesNameTheCountAndTheCopy) {
+  const Outcome outcome =
+      run_ptx(kInit + "\n" + expect(48) + "\n" + kBulk + "\n" + kWait + kLoadCopied, 1, 1, kData);
+  ASSERT_TRUE(outcome.defect);
+  EXPECT_THAT(outcome.defect->summary,
+              testing::HasSubstr("expect 48 bytes at test.ptx:6, and gets 32 at test.ptx:7"));
+  EXPECT_EQ(outcome.defect->site.line, 8);
+  EXPECT_EQ(outcome.defect->other.line, 6);
+}
+
+TEST(TensorMaps, ThatAKernelStoresNeedAReleaseAndTheirOwnAcquire) {
+  std::string build = "mov.u64 %d1, data;";
+  for (const char* field :
+       {"global_address.global.b1024.b64 [maps], %d1", "global_dim.global.b1024.b32 [maps], 0, 32",
+        "box_dim.global.b1024.b32 [maps], 0, 32", "element_stride.global.b1024.b32 [maps], 0, 1"})
+    build += std::string("tensormap.replace.tile.") + field + ";";
+  const auto with = [&](const std::string& fences) {
+    return verdict_on_every_schedule(
+        fences + kInit + expect(32) +
+            "cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [box], "
+            "[maps, {0}], [bar];" +
+            kWait + "ld.shared.u32 %r0, [box];",
+        1, 1, kData + ".global .align 128 .b8 maps[256]; .shared .align 128 .b8 box[32];");
+  };
+  const std::string release = "fence.proxy.tensormap::generic.release.gpu;";
+  const std::string acquire = "fence.proxy.tensormap::generic.acquire.gpu ";
+  EXPECT_EQ(with(build + release + acquire + "[maps], 128;"), "clean");
+  EXPECT_EQ(with(build + release + acquire + "[maps+128], 128;"), "async-hazard");
+  EXPECT_EQ(with(build + acquire + "[maps], 128;"), "async-hazard");
+  EXPECT_EQ(with(""), "async-hazard");
+}
+
+TEST(BulkCopies, ByIm2colAreRefusedByName) {
   EXPECT_THAT(
       [] {
         result(
-            "cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes"
-            " [tile], [%y, {%t}], [bar];");
+            "cp.async.bulk.tensor.3d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+            " [tile], [%y, {%t, %t, %t}], [bar], {%h0};");
       },
-      testing::ThrowsMessage<Unsupported>(testing::HasSubstr("cp.async.bulk.tensor")));
+      testing::ThrowsMessage<Unsupported>(testing::HasSubstr("im2col copies")));
 }
 
 TEST(Mbarrier, MayNotBeUsedOnceItIsInvalid) {

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "core/error.hpp"
+#include "core/util/error.hpp"
 #include "tests/support/ptx.hpp"
 
 namespace kerncheck {
@@ -153,7 +153,7 @@ TEST(Instructions, AcrossAWarp) {
 TEST(Instructions, AreRefusedByNameAndLineAndNeverSkipped) {
   for (const char* body :
        {"frobnicate.b32 %r0;", "add.wibble.s32 %r0, 1, 2;", "prmt.b32.f4e %r0, 1, 2, 3;",
-        "max.f32 %r0, 1.0, 2.0, 3.0;", "mov.u32 %r0, %clusterid.x;"}) {
+        "max.f32 %r0, 1.0, 2.0, 3.0;", "mov.u32 %r0, %pm0;"}) {
     const std::string name(body, std::string_view(body).find(' '));
     EXPECT_THAT([&] { run_ptx(body); },
                 testing::ThrowsMessage<Unsupported>(HasSubstr(name + " at test.ptx:5")));

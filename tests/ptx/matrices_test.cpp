@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/text.hpp"
+#include "core/util/text.hpp"
 #include "tests/support/ptx.hpp"
 
 namespace kerncheck {
@@ -92,6 +92,64 @@ std::vector<uint32_t> next_cell(std::istream& row) {
   return {std::istream_iterator<uint32_t>(words), {}};
 }
 
+// The first element of a product, from the bits of a row of a, a column of b and an element of c.
+uint32_t first_result(const std::string& type, const std::string& device,
+                      const std::vector<uint32_t>& a, const std::vector<uint32_t>& b, uint32_t c) {
+  const DTypeInfo& dtype = info(kTypes.at(type));
+  Mma mma(type, dtype.dtype);
+  for (int k = 0; const uint32_t bits : a) mma.set_a(0, k++, kF32.decode(bits));
+  for (int k = 0; const uint32_t bits : b) mma.set_b(k++, 0, kF32.decode(bits));
+  mma.set_c(0, 0, c);
+  return mma.run(0, device == "a100" ? TensorCores::a100 : TensorCores::h100).at(0);
+}
+
+// The same from a `wgmma`. Both descriptors have strides of zero, and so every row is the first.
+uint32_t first_warpgroup_result(const std::string& type, const std::vector<uint32_t>& a,
+                                const std::vector<uint32_t>& b, uint32_t c) {
+  const DTypeInfo& dtype = info(kTypes.at(type));
+  const int bytes = dtype.bits / 8, depth = 32 / bytes;
+  std::string body =
+      "setp.ge.u32 %p0, %t, 64; mov.u32 %r1, rows; mad.lo.u32 %r2, %t, 8, %r1;"
+      "@!%p0 st.shared.u64 [%r2], 0; bar.sync 0; setp.eq.u32 %p0, %t, 0;";
+  for (size_t k = 0; k < 2 * a.size(); ++k) {
+    const size_t at = k % a.size() * bytes;
+    const uint32_t bits = (k < a.size() ? a : b)[k % a.size()];
+    body += fmt::format("@%p0 st.shared.b{} [rows+{}], {};", dtype.bits,
+                        k / a.size() * 256 + at / 16 * 128 + at % 16,
+                        bytes == 4 ? bits : dtype.format->encode(kF32.decode(bits)));
+  }
+  body += fmt::format(
+      "fence.proxy.async; bar.sync 0; bfe.u32 %r1, %r1, 4, 14; cvt.u64.u32 %d0, %r1;"
+      "or.b64 %d0, %d0, 0x80000; add.u64 %d1, %d0, 16; mov.b32 %r0, {}; mov.b32 %r1, 0;"
+      "mov.b32 %r2, 0; mov.b32 %r3, 0; wgmma.fence.sync.aligned;"
+      "wgmma.mma_async.sync.aligned.m64n8k{}.f32.{}.{} {{%r0, %r1, %r2, %r3}}, %d0, %d1, 1, 1, 1{};"
+      "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;",
+      c, depth, type, type, bytes == 2 ? ", 0, 0" : "");
+  return words_of(run_ptx(body, 128, 1, ".shared .align 128 .b8 rows[512];")).at(0);
+}
+
+TEST(Mma, AnH100AddsEightTf32ProductsInAStep) {
+  Mma mma("tf32", DType::f32);
+  for (int k = 0; k < 5; ++k) {
+    mma.set_a(0, k, k == 0 ? 1 : 0x1p-25);
+    mma.set_b(k, 0, 1);
+  }
+  EXPECT_EQ(mma.run(0, TensorCores::h100).at(0), kF32.encode(1 + 0x1p-23));
+  EXPECT_EQ(mma.run(0, TensorCores::ada).at(0), kF32.encode(1));
+}
+
+TEST(Mma, AnH100MultipliesFp8AsF16AndAdaKeepsThirteenBits) {
+  Mma mma("e4m3", DType::f8e4m3fn);
+  mma.set_a(0, 0, 1);
+  mma.set_b(0, 0, 1);
+  mma.set_a(0, 2, 0x1p-9);
+  mma.set_b(2, 0, 0x1p-9);
+  mma.set_c(0, 0,
+            kF32.encode(0x1.8p-24));  // Rounded up by an ordinary add, and cut by a tensor core.
+  EXPECT_EQ(mma.run(0, TensorCores::h100).at(0), kF32.encode(1 + 0x1p-18 + 0x1p-23));
+  EXPECT_EQ(mma.run(0, TensorCores::ada).at(0), kF32.encode(1));
+}
+
 // Measured on hardware by F. A. Khattak and M. Mikaitis.
 class RecordedTensorCores : public testing::TestWithParam<std::string> {};
 
@@ -109,13 +167,16 @@ TEST_P(RecordedTensorCores, AreReproducedBitForBit) {
   int rows = 0;
   for (; std::getline(file, line); ++rows) {
     std::istringstream row(line);
-    Mma mma(type, kTypes.at(type));
-    for (int k = 0; const uint32_t bits : next_cell(row)) mma.set_a(0, k++, kF32.decode(bits));
-    for (int k = 0; const uint32_t bits : next_cell(row)) mma.set_b(k++, 0, kF32.decode(bits));
-    mma.set_c(0, 0, next_cell(row).at(0));
-    ASSERT_EQ(mma.run(0, device == "a100" ? TensorCores::a100 : TensorCores::h100).at(0),
-              next_cell(row).at(0))
-        << line;
+    const std::array cells{next_cell(row), next_cell(row), next_cell(row), next_cell(row)};
+    // An H100 has its own fp8 arithmetic only in `wgmma`.
+    if (info(kTypes.at(type)).bits > 8) {
+      ASSERT_EQ(first_result(type, device, cells[0], cells[1], cells[2].at(0)), cells[3].at(0))
+          << line;
+    }
+    if (device == "h100") {
+      ASSERT_EQ(first_warpgroup_result(type, cells[0], cells[1], cells[2].at(0)), cells[3].at(0))
+          << line;
+    }
   }
   EXPECT_EQ(rows, 500);
 }

@@ -105,6 +105,8 @@ TEST(Races, AFlagPassesDataOnlyAfterAFenceOfItsScope) {
   };
   EXPECT_EQ(with("membar.gl; st.volatile.global.u32 [flag], 1;"), "clean");
   EXPECT_EQ(with("st.release.gpu.global.u32 [flag], 1;"), "clean");
+  EXPECT_EQ(with("membar.gl; st.global.cg.u32 [flag], 1;"), "clean");
+  EXPECT_EQ(with("st.global.cg.u32 [flag], 1;"), "race");
   EXPECT_EQ(with("fence.acq_rel.gpu; red.global.add.u32 [flag], 1;"), "clean");
   EXPECT_EQ(with("st.volatile.global.u32 [flag], 1;"), "race");
   EXPECT_EQ(with("membar.cta; st.volatile.global.u32 [flag], 1;"), "race");

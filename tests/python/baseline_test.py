@@ -85,8 +85,8 @@ def test_a_signature_follows_its_line_and_covers_no_other(cli):
 
 def test_a_known_finding_says_how_much_it_hides(cli):
     kernel(cli, before="return;")
-    cli(0, *SEARCH, "--update-baseline")
-    cli(0, *SEARCH, says="1001 of 1001 cases ended at a known finding")
+    cli(3, *SEARCH, "--update-baseline", says="no output was judged")
+    cli(3, *SEARCH, says="1001 of 1001 cases ended at a known finding")
 
 
 def test_a_baseline_as_typed_on_windows_works(cli):

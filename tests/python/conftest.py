@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import subprocess
 import sys
@@ -13,6 +14,35 @@ BINARY = os.environ.get(
 
 
 ROOT = Path(__file__).parents[2]
+# Below 1, scripts/nightly is being rehearsed with this share of each budget.
+SCALE = float(os.environ.get("NIGHTLY_SCALE", 1))
+LEFT_OUT = []
+
+
+def leave_out(what):
+    """Skips a check that a rehearsal cannot make, and names it for the summary of the run."""
+    LEFT_OUT.append(what)
+    pytest.skip(f"a run at scale {SCALE} leaves out {what}")
+
+
+def pytest_collection_modifyitems(items):
+    """A rehearsal keeps that share of each nightly test's variants, and at least one. A test marked
+    `scaled` shortens its own budget, and keeps all."""
+    variants = {}
+    for item in items:
+        if item.get_closest_marker("nightly") and not item.get_closest_marker("scaled"):
+            variants.setdefault((item.path, item.originalname), []).append(item)
+    for (_, name), every in variants.items():
+        dropped = every[math.ceil(len(every) * SCALE) :]
+        for item in dropped:
+            item.add_marker(pytest.mark.skip(f"a run at scale {SCALE} leaves it out"))
+        if dropped:
+            LEFT_OUT.append(f"{len(dropped)} of the {len(every)} variants of {name}")
+
+
+def pytest_terminal_summary(terminalreporter):
+    for what in LEFT_OUT:
+        terminalreporter.write_line(f"left out: {what}")
 
 
 def release(name):

@@ -5,7 +5,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from conftest import BINARY
+from conftest import BINARY, ROOT
 
 FAKE = Path(BINARY).parents[1] / "fake_cuda"
 
@@ -112,3 +112,14 @@ def test_it_refuses_other_files_and_other_targets(cli):
     domain = TARGET.format(spec="y = 3 * x", dtype="f32").partition("[cuda]")[0]
     cli.write("p.toml", domain + '[python]\nfunction = "k.py:f"')
     cli(2, "repro", found, "--target", "p.toml", "--emit", "bug.cu", says="in a CUDA source")
+
+
+def test_an_edited_reproducer_is_not_replaced(cli):
+    cli(1, "fuzz", str(ROOT / "kernels/faults/add_bias.toml"), "--seed", "1", "--fail-fast")
+    [found] = (cli.folder / "out/findings").glob("*.json")
+    for _ in range(2):
+        cli(1, "repro", found, "--emit", "bug.cu", says="wrote bug.cu")
+    with open(cli.folder / "bug.cu", "a") as program:
+        program.write("// My own note.\n")
+    cli(2, "repro", found, "--emit", "bug.cu", says="has been edited since --emit wrote it")
+    assert "My own note" in (cli.folder / "bug.cu").read_text()

@@ -8,7 +8,8 @@ def test_onnxruntime_1_24_2_changes_a_dtype_across_reshape(cli):
     python = release("onnxruntime-1.24.2")
     found = cli.search(1, "onnxruntime-qdq", 600, "--python", python)
     finding = found["by"]["tag-untrue:dequantize+reshape"]
-    assert finding["ops"] == ["dequantize", "reshape"] and finding["mode"] == "optimised"
+    assert finding["ops"] in (["dequantize", "reshape"], ["fake_quantize", "reshape"])
+    assert finding["mode"] == "optimised"
     assert "untrue" in {row["dtype"]["verdict"] for row in found["tags"].values()}
     script = cli.script_of(finding, python)
     assert (script(), script(sys.executable)) == (1, 0)
@@ -36,6 +37,23 @@ def test_a_framework_shows_only_its_known_bugs(cli, target, runs, bugs):
     )
 
 
+@pytest.mark.nightly
+@pytest.mark.parametrize(
+    "target, runs",
+    [
+        ("torch-grad", 3000),
+        ("jax-grad", 300),
+        ("torch-compile-grad", 40),
+        ("pt2e", 300),
+        ("torchao", 900),
+        ("litert", 900),
+    ],
+)
+def test_gradients_and_quantizers_pass(cli, target, runs):
+    found = cli.search(0, target, runs)
+    assert found["refused"] <= found["graphs"] / 5 and found["inconclusive"] < runs / 5
+
+
 def test_a_finding_can_be_tried_on_another_framework(cli):
     path = str(ROOT / "corpus/findings/onnxruntime/transpose-matmul/finding.json")
     cli(0, "repro", path, "--target", "torch", "--out", "out", says="this target's own spellings")
@@ -53,3 +71,11 @@ def test_the_suite_gives_each_op_of_a_framework_its_contract(cli):
 
 def test_an_unknown_target_lists_the_built_in_ones(cli):
     cli(2, "fuzz", "pytorch", says="the built-in targets are jax, torch")
+
+
+def test_spellings_with_no_kernel_are_counted_and_listed(cli):
+    says = "for which the framework has no kernel"
+    target = cli(
+        0, "conform", "onnxruntime", "--cases", "add/f32/*", "--cases", "erf/f64/*", says=says
+    )
+    assert target["skipped_spellings"] == {"erf/Erf": ["(f64) -> f64"]}

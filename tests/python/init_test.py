@@ -18,7 +18,7 @@ static __global__ void __launch_bounds__(128, 1) scale(T* __restrict__ y, const 
 }
 __global__ void copy_rows(__half* out, const __half* in, long long in_stride, Sizes sizes) {
   for (int j = threadIdx.x; j < sizes.cols; j += blockDim.x)
-    out[blockIdx.x * sizes.cols + j] = in[blockIdx.x * in_stride + j];
+    out[size_t{blockIdx.x} * sizes.cols + j] = in[blockIdx.x * in_stride + j];
 }
 """
 TRITON = """
@@ -34,7 +34,7 @@ def helper(v):
 )
 @triton.jit
 def add(a, b, total, n, NEGATE: tl.constexpr, BLOCK: tl.constexpr):
-    at = tl.program_id(axis=0) * BLOCK + tl.arange(0, BLOCK)
+    at = tl.program_id(axis=0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     to = total + at
     value = tl.load(a + at, mask=at < n) + tl.load(b + at, mask=at < n)
     if NEGATE:
@@ -78,6 +78,32 @@ def test_a_triton_draft_needs_only_its_spec(cli):
     draft = finish(cli, "add.toml", "total = TODO(a, b)", "total = a + b")
     assert draft["dims"]["BLOCK"] == {"one_of": [32, 256]}
     assert draft["dims"]["num_warps"] == {"one_of": [2]}
+
+
+def test_a_draft_reaches_the_sizes_of_real_models(cli):
+    cli.write(
+        "k.cu",
+        """__global__ void copy(float* y, const float* x, int batch, int hidden) {
+  const size_t row = size_t{blockIdx.y} * hidden;
+  if (threadIdx.x == 0) y[row + blockIdx.x] = x[row + blockIdx.x];
+}""",
+    )
+    init(cli, "k.cu")
+    draft = (cli.folder / "copy.toml").read_text().replace("TODO(x)", "x")
+    cli.write(
+        "copy.toml", draft.replace('grid = ["batch", "hidden"]', 'grid = ["hidden", "batch"]')
+    )
+    cli(
+        1,
+        "fuzz",
+        "copy.toml",
+        "--runs",
+        "30",
+        "--fail-fast",
+        "--seed",
+        "1",
+        says="batch=65536, hidden=1 ",
+    )
 
 
 def test_nothing_is_overwritten_and_mistakes_are_named(cli):

@@ -33,6 +33,11 @@ def does_the_main_job(program, folder, env):
     (folder / "k.py").write_text("def f(x):\n    return x[::-1] + 1")
     flags = ("--candidate", "k.py:f", "--spec", "y = x + 1", "--shapes", "[(4,)]")
     assert "wrong-value" in kerncheck(1, "verify", *flags)
+    shutil.copy(ROOT / "tests/programs/mistakes.cu", folder)
+    shutil.copy(ROOT / "tests/programs/scenarios.cuh", folder)
+    assert "out-of-bounds" in kerncheck(
+        1, "run", "--", "sh", "-c", "nvcc -w mistakes.cu && ./a.out overrun"
+    )
     bundled = [line.strip() for line in kerncheck(0, "list", "targets").splitlines()]
     (softmax,) = [path for path in bundled if path.endswith("/softmax.toml")]
     assert not (folder / softmax).resolve().is_relative_to(ROOT)
@@ -73,13 +78,24 @@ def test_a_wheel_from_a_git_url(repository, tmp_path):
     python = home / "bin/python"
     run(*pip, "--python", python, "install", "--no-compile", "-c", constraints, wheel, cwd=work)
     (package,) = home.glob("lib/*/site-packages/kerncheck")
-    for binary in (package / "bin/kerncheck", *package.glob("_core*.so")):
+    for binary in (
+        package / "bin/kerncheck",
+        package / "lib/virtual-gpu/libkerncheck_gpu.so",
+        *package.glob("_core*.so"),
+    ):
         outside = [line for line in run("ldd", binary, cwd=work).splitlines() if "=> /lib" in line]
         names = {line.split()[0].split(".")[0] for line in outside}
         assert names <= {"libc", "libm", "libgcc_s", "libstdc++"}
     does_the_main_job(home / "bin/kerncheck", work, BARE)
     check = "import kerncheck; kerncheck.check(lambda x: x + x, spec='y = 2 * x', shapes=[(4,)])"
     run(python, "-c", check, cwd=work, env=BARE)
+    # This interpreter has PyTorch, and gets the guest package from the wheel.
+    guest = (
+        "import torch, kerncheck_guest as g; print(torch.ones(2).cuda().sum()); import os; "
+        "print(os.path.realpath(g.__file__))"
+    )
+    said = run(home / "bin/kerncheck", "run", "--", sys.executable, "-c", guest, cwd=work, status=3)
+    assert "tensor(2., device='cuda:0')" in said and str(home) in said
 
 
 def test_a_cmake_package_serves_a_users_googletest(tmp_path):

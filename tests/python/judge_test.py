@@ -66,8 +66,7 @@ def test_bad_input_is_named(cli, arrays):
         cli(2, "judge", "t.toml", "some.npz", *more, says=cause)
 
 
-@pytest.mark.parametrize(("ulps", "hinted"), [(2, True), (4, False)])
-def test_a_near_miss_hints_at_a_rearranged_formula(cli, ulps, hinted):
+def test_a_near_miss_is_a_finding_that_gives_the_exact_value(cli):
     cli.write(
         "t.toml",
         """
@@ -76,6 +75,5 @@ def test_a_near_miss_hints_at_a_rearranged_formula(cli, ulps, hinted):
         """,
     )
     x = np.array([-12], "f4")
-    np.savez(cli.folder / "all.npz", x=x, y=np.expm1(x) + np.float32(ulps * 2.0**-24))
-    cli(1, "judge", "t.toml", "all.npz")
-    assert ("rearranges the spec's formula" in cli.output) == hinted
+    np.savez(cli.folder / "all.npz", x=x, y=np.expm1(x) + np.float32(2 * 2.0**-24))
+    cli(1, "judge", "t.toml", "all.npz", says="exact  y[0] = -0.9999938558")

@@ -11,7 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from conftest import BINARY, ROOT
+from conftest import BINARY, ROOT, SCALE, leave_out
 from scaling import FAULTS, kernel, kinds, report, start, wait_until
 
 SEARCH = ("fuzz", "t.toml", "--seed", "1")
@@ -225,9 +225,10 @@ def resident_kib(folder):
 
 
 @pytest.mark.nightly
+@pytest.mark.scaled
 @pytest.mark.parametrize("target", ["softmax.toml", "tags/propagator.toml"])
 def test_memory_is_flat_over_thirty_minutes(cli, target):
-    flags = ("--time", "1800", "--corpus", "corpus", "--device", "cpu")
+    flags = ("--time", str(max(1800 * SCALE, 10)), "--corpus", "corpus", "--device", "cpu")
     process = start(cli, "fuzz", ROOT / "kernels" / target, *flags)
     samples = []
     while process.poll() is None:
@@ -236,4 +237,7 @@ def test_memory_is_flat_over_thirty_minutes(cli, target):
     sixth = len(samples) // 6
     medians = [sorted(samples[i * sixth : (i + 1) * sixth])[sixth // 2] for i in range(6)]
     print(target, report(cli.folder / "out")["targets"][0]["cases"], "cases; MiB:", medians)
-    assert process.returncode == 0 and medians[-1] < 1.1 * medians[1]
+    assert process.returncode == 0
+    if SCALE < 1:
+        leave_out(f"that the memory of {target} is flat, which shows only after warming up")
+    assert medians[-1] < 1.1 * medians[1]

@@ -54,7 +54,10 @@ def test_other_commands_have_their_flags():
             for command, rest in re.findall(r"kerncheck (\w+) ([^#'\n]*)", text):
                 usage = subprocess.check_output([BINARY, command, "--help"], text=True)
                 assert f"Usage: kerncheck {command}" in usage
-                assert all(flag + " " in usage for flag in re.findall(r"--[\w-]+", rest)), rest
+                assert all(
+                    flag + " " in usage
+                    for flag in re.findall(r"--[\w-]+", rest.partition("-- ")[0])
+                ), rest
 
 
 def test_excerpts_are_valid_or_come_from_tested_files():
@@ -79,3 +82,17 @@ def test_links_lead_somewhere():
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
             slugs = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
             assert anchor in slugs, (page.name, file, anchor)
+
+
+def test_paths_in_the_repository_exist():
+    folders = "api|bench|cli|cmake|core|corpus|fuzz|generators|kernels|oracle|ptx|python|reports"
+    path = rf"(?<![\w./-])(?:{folders}|runs|scripts|targets|tests)/[\w./*-]*"
+    named = {(page.name, found) for page in PAGES for found in re.findall(path, page.read_text())}
+    assert ("README.md", "kernels/softmax.toml") in named
+    # scripts/gpu-check makes corpus/hardware, on a machine with a GPU.
+    missing = [
+        (page, found)
+        for page, found in sorted(named)
+        if not found.startswith("corpus/hardware/") and not any(ROOT.glob(found.rstrip("./")))
+    ]
+    assert not missing

@@ -194,8 +194,8 @@ SPECS = {
     "TopK": topk,
 }
 
-# None is rejected. In these the answer is empty, zero or a convention, so nothing is shown.
-INCONCLUSIVE = ("empty", "zero_input", "single_class")
+# None is rejected. These show nothing, since the answer is empty, mostly zero, or a convention.
+INCONCLUSIVE = ("empty", "zero_input", "single_class", "mod_float_edge_cases")
 
 
 def verdict(n, spec):

@@ -1,5 +1,6 @@
 """Runs the libFuzzer harnesses of tests/parsers, from seeds that the checkout's own files give."""
 
+import math
 import os
 import re
 import subprocess
@@ -7,7 +8,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from conftest import BINARY, ROOT
+from conftest import BINARY, ROOT, SCALE
 
 from bench.hardware.form import Dialect
 from bench.hardware.forms import candidates
@@ -74,9 +75,11 @@ def test_a_short_seeded_run_finds_no_crash(parser, tmp_path):
 
 
 @pytest.mark.nightly
+@pytest.mark.scaled
 @pytest.mark.parametrize("parser", PARSERS)
 def test_ten_minutes_under_the_sanitizers_find_no_crash(parser):
     folder = ROOT / "build/parsers/work" / parser
     folder.mkdir(parents=True, exist_ok=True)
     program = ROOT / "build/parsers/bin/kerncheck_fuzz_parsers"
-    fuzz(program, parser, folder, f"-seed={os.environ.get('SEED', 1)}", "-max_total_time=600")
+    seed, seconds = os.environ.get("SEED", 1), math.ceil(600 * SCALE)
+    fuzz(program, parser, folder, f"-seed={seed}", f"-max_total_time={seconds}")

@@ -38,6 +38,21 @@ def test_the_example_passes_and_keeps_every_tag_across_every_op(cli):
     assert found["refused"] == found["inconclusive"] == 0
 
 
+def test_a_tag_is_kept_only_once_all_of_an_ops_systematic_graphs_have_run(cli):
+    example = str(EXAMPLE / "propagator.toml")
+    found = cli.search(0, example, 60, says="were refused or not reached")
+    assert found["tags"]["gather"]["weight"]["verdict"] == "kept so far"
+
+
+@pytest.mark.nightly
+def test_shards_split_the_systematic_pass(cli):
+    example = str(EXAMPLE / "propagator.toml")
+    for shard in ("0/2", "1/2"):
+        cli(0, "fuzz", example, "--runs", "1200", "--shard", shard, "--out", f"parts/{shard[0]}")
+        assert "kept so far" in cli.output
+    assert cli(0, "report", "parts")["tags"]["gather"]["weight"]["verdict"] == "kept"
+
+
 def test_the_manual_shows_the_example():
     assert (EXAMPLE / "propagator.py").read_text() in (ROOT / "docs/graphs.md").read_text()
 

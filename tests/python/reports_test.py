@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 from conftest import ROOT
 from markdown_it import MarkdownIt
-from scaling import kernel, report
+from scaling import contains, kernel, report
 
 
 def closed(schema):
@@ -108,7 +108,7 @@ def test_markup_stays_text(cli):
         """,
     )
     flags = ("--baseline", "known.toml", "--update-baseline", "--reason", MARKUP)
-    for status, more in ((1, ()), (0, flags)):
+    for status, more in ((1, ()), (3, flags)):
         target = cli(status, "conform", name + ".toml", "--cases", "*/normal", *more)
         assert target["name"] == name and "\x1b" not in cli.output
         page, summary, junit = documents(cli)
@@ -117,14 +117,6 @@ def test_markup_stays_text(cli):
             assert not document.tags & {"script", "img", "em"}
         assert "a" not in summary.tags
         assert junit[0].get("name") == name and MARKUP in "".join(junit.itertext())
-
-
-def contains(new, old):
-    if isinstance(old, dict):
-        return all(key in new and contains(new[key], value) for key, value in old.items())
-    if isinstance(old, list):
-        return len(new) == len(old) and all(map(contains, new, old))
-    return new == (pytest.approx(old) if isinstance(old, float) else old)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import json
 import subprocess
 import time
 
+import pytest
 from conftest import BINARY
 
 TARGET = """
@@ -46,6 +47,15 @@ def kinds(target):
 
 def report(folder):
     return json.loads((folder / "report.json").read_text())
+
+
+def contains(new, old):
+    """Whether JSON holds all that older JSON did. It may have further keys."""
+    if isinstance(old, dict):
+        return all(key in new and contains(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(contains, new, old))
+    return new == (pytest.approx(old) if isinstance(old, float) else old)
 
 
 def start(cli, *args):

@@ -50,3 +50,11 @@ def test_bad_usage_is_named(sweep):
     sweep(2, "nothing", says="undefined symbol")
     sweep(2, "good", "epx", says="unknown op 'epx'")
     sweep(2, "good", dtype="f64", says="8 to 32 bits")
+
+
+def test_the_result_does_not_depend_on_the_jobs(cli):
+    cli.library(SOURCE)
+    words = "sweep", "k.so:good", "--op", "exp", "--dtype", "f16", "--jobs"
+    one, three = (cli(0, *words, jobs) for jobs in "13")
+    assert (one["cases"], one["max_ulp"]) == (three["cases"], three["max_ulp"])
+    cli(2, *words, "0", says="--jobs")

@@ -114,11 +114,14 @@ def many_ops(x: Any) -> Any:
         ("torch", lambda x: x + random.random(), "random"),
         ("torch", lambda x: F.dropout(x, 0.5), "random"),
         ("torch", lambda x: x.view(torch.int32), "bits"),
-        ("torch", lambda x: x.round(decimals=2), "decimals"),
+        ("torch", lambda x: x.lgamma(), "torch's lgamma,"),
+        ("torch", lambda x: x.mvlgamma(2), r"lgamma \(within mvlgamma\)"),
+        ("torch", lambda x: x.cummax(0).indices, "indices of torch's cummax"),
+        ("torch", lambda x: torch.fft.rfft(x).abs(), "_fft_r2c"),
         ("torch", lambda x: x.topk(2, sorted=False).values, "unsorted"),
         ("jax", lambda x: x + jax.random.normal(jax.random.key(0)), "random"),
         ("jax", lambda x: jax.lax.while_loop(jnp.any, jnp.zeros_like, x), "while"),
-        ("jax", lambda x: jnp.cumprod(x, 0), "cumprod"),
+        ("jax", jnp.arctan, "JAX's atan"),
     ],
 )
 def test_untraceable(arrays: str, function: Function, reason: str) -> None:

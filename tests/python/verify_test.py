@@ -50,8 +50,8 @@ def test_a_pass_answers_the_three_questions_for_each_regime(verify):
 )
 def test_two_that_agree_and_are_wrong(cli, verify, name, more):
     target = verify(1, name, name, *more, says="agrees, and is wrong too")
-    assert kinds(target) == ["lossy-reference"]
-    cli(1, "repro", "out/" + target["findings"][0]["file"], says="lossy-reference")
+    assert kinds(target) == ["wrong-value"]
+    cli(1, "repro", "out/" + target["findings"][0]["file"], says="also   lossy-reference")
 
 
 def test_each_side_is_blamed_for_its_own_loss(verify):

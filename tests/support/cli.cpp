@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/codec.hpp"
-#include "core/files.hpp"
+#include "core/results/codec.hpp"
+#include "core/util/files.hpp"
 
 namespace kerncheck {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "core/finding.hpp"
-#include "targets/process.hpp"
+#include "core/results/finding.hpp"
+#include "targets/process/child_process.hpp"
 
 namespace kerncheck {
 

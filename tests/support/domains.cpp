@@ -1,6 +1,6 @@
 #include "tests/support/domains.hpp"
 
-#include "core/spec.hpp"
+#include "core/spec/spec.hpp"
 
 namespace kerncheck {
 
@@ -9,7 +9,7 @@ Domain make_domain(const std::string& spec, const Dims& largest,
   Domain domain;
   SpecScope scope;
   for (const auto& [name, most] : largest) {
-    domain.dims.push_back({name, "", Syntax::of(int64_t{1}), Syntax::of(most)});
+    domain.dims.push_back({name, "", SyntaxNode::of(int64_t{1}), SyntaxNode::of(most)});
     scope.dims.insert(name);
   }
   for (const auto& entry : shapes) scope.tensors.insert(entry.first);

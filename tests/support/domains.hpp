@@ -1,10 +1,12 @@
 #pragma once
 
+// Builds small domains and tensors for tests, without a target file.
+
 #include <map>
 #include <string>
 #include <vector>
 
-#include "core/domain.hpp"
+#include "core/domain/domain.hpp"
 
 namespace kerncheck {
 

@@ -7,48 +7,45 @@
 #include <cstring>
 #include <deque>
 
+#include "core/util/error.hpp"
 #include "ptx/checkers/checkers.hpp"
-#include "ptx/executor.hpp"
+#include "ptx/exec/executor.hpp"
 
 namespace {
 
 using namespace kerncheck;
 
-// Every program is padded to this many symbols, so that an allocation has one address in all.
-constexpr size_t kSymbols = 128;
-
 struct Kernel {
   const ptx::Function* function;
-  ptx::Program program;
+  ptx::DecodedKernel program;
 };
 
 std::deque<ptx::Module> modules;
 std::deque<Kernel> kernels;
 
-std::deque<Slice> allocations;
+ptx::Device device;
 CUresult sticky = CUDA_SUCCESS;
-
-uint64_t address_of(size_t allocation) {
-  return ptx::region_address(kSymbols + allocation, ptx::Space::global);
-}
-
-uint8_t* bytes_at(uint64_t address, size_t count) {
-  for (size_t i = 0; i < allocations.size(); ++i) {
-    auto& bytes = allocations[i].tensor.bytes;
-    const uint64_t offset = address - address_of(i);
-    if (offset < bytes.size() && count <= bytes.size() - offset) return &bytes[offset];
-  }
-  return nullptr;
-}
 
 bool is_h100() {
   const char* name = std::getenv("KERNCHECK_FAKE_GPU");
   return name && std::string_view(name) == "h100";
 }
 
-CUresult copy(void* to, const void* from, size_t count) {
-  if (!to || !from) return CUDA_ERROR_INVALID_VALUE;
-  std::memcpy(to, from, count);
+// A test may have one call fail: KERNCHECK_FAKE_FAILURE="cuLaunchKernel 701".
+CUresult planted_failure(std::string_view call) {
+  const char* planted = std::getenv("KERNCHECK_FAKE_FAILURE");
+  if (!planted || !std::string_view(planted).starts_with(call)) return CUDA_SUCCESS;
+  return static_cast<CUresult>(std::stoi(planted + call.size()));
+}
+
+// Makes a call on the device, and returns the status that a driver would.
+template <class Call>
+CUresult status_of(Call&& call) {
+  try {
+    call();
+  } catch (const InputError&) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
   return sticky;
 }
 
@@ -58,7 +55,10 @@ CUresult cuInit(unsigned) { return CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuDevicePrimaryCtxRetain(CUcontext*, CUdevice) { return CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice*, int) { return CUDA_SUCCESS; }
-CUresult cuDeviceGetName(char* name, int, CUdevice) { return copy(name, "Fake GPU", 9); }
+CUresult cuDeviceGetName(char* name, int, CUdevice) {
+  std::memcpy(name, "Fake GPU", 9);
+  return sticky;
+}
 
 CUresult cuDriverGetVersion(int* version) {
   *version = CUDA_VERSION;
@@ -81,6 +81,7 @@ CUresult cuGetErrorName(CUresult, const char** name) {
 }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  if (const CUresult failure = planted_failure("cuModuleLoadData")) return failure;
   modules.push_back(ptx::parse_module(static_cast<const char*>(image), "image"));
   *module = reinterpret_cast<CUmodule>(&modules.back());
   return CUDA_SUCCESS;
@@ -89,13 +90,17 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule handle, const char* name) {
   const auto& module = *reinterpret_cast<ptx::Module*>(handle);
   const ptx::Function& entry = module.functions.at(name);
-  ptx::Program program = ptx::load_program(module, entry);
-  if (!program.unsupported.empty() || program.symbols.size() > kSymbols)
-    return CUDA_ERROR_NOT_SUPPORTED;
-  program.symbols.resize(kSymbols);
+  ptx::DecodedKernel program = ptx::decode_kernel(module, entry, {}, ptx::Host::present);
+  if (!program.unsupported.empty()) return CUDA_ERROR_NOT_SUPPORTED;
+
   *function =
       reinterpret_cast<CUfunction>(&kernels.emplace_back(Kernel{&entry, std::move(program)}));
   return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t*, CUmodule handle, const char* name) {
+  return status_of(
+      [&] { *address = device.variable_address(*reinterpret_cast<ptx::Module*>(handle), name); });
 }
 
 CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute attribute, int) {
@@ -104,29 +109,30 @@ CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute attribute, int) {
 }
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
-  *address = address_of(allocations.size());
-  allocations.push_back({Tensor::zeros(DType::u8, {static_cast<int64_t>(bytes)}), {0, {1}}});
-  return sticky;
+  return status_of(
+      [&] { *address = device.allocate(bytes, "an allocation", ptx::Device::Contents::zeros); });
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
-  for (size_t i = 0; i < allocations.size(); ++i) {
-    if (address_of(i) == address) allocations[i].tensor = Tensor::zeros(DType::u8, {0});
-  }
-  return sticky;
+  return status_of([&] {
+    if (address != 0) device.free(address);
+  });
 }
 
 CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t count) {
-  return copy(bytes_at(to, count), from, count);
+  return status_of([&] { device.copy_from_host(to, {static_cast<const uint8_t*>(from), count}); });
 }
+
+// A GPU does not know which bytes are undefined, so the finding about them is dropped.
 CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t count) {
-  return copy(to, bytes_at(from, count), count);
+  return status_of([&] { device.copy_to_host({static_cast<uint8_t*>(to), count}, from); });
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
                         unsigned by, unsigned bz, unsigned shared, CUstream, void** parameters,
                         void**) {
   if (sticky != CUDA_SUCCESS) return sticky;
+  if (const CUresult failure = planted_failure("cuLaunchKernel")) return failure;
   const auto& [kernel, program] = *reinterpret_cast<Kernel*>(function);
   ptx::Launch launch{
       {gx, gy, gz}, {bx, by, bz}, shared, std::vector<uint8_t>(program.parameter_bytes)};
@@ -135,16 +141,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
     std::memcpy(&launch.parameters[program.parameter_offsets[i]], parameters[i],
                 kernel->parameters[i].bytes());
   }
-  for (const Slice& slice : allocations) {
-    launch.buffers.push_back(
-        {std::to_string(launch.buffers.size()), ptx::Buffer::Role::output, &slice});
-  }
-  const auto access = ptx::make_access_checker();
-  const auto termination = ptx::make_termination_checker();
+
+  const auto access = ptx::make_access_checker({});
+  const auto termination = ptx::make_termination_checker({});
   const std::array observers{access.get(), termination.get()};
-  Outcome outcome = ptx::Executor(program).run(launch, observers, 1'000'000);
-  for (auto& [name, tensor] : outcome.outputs)
-    allocations[std::stoul(name)].tensor = std::move(tensor);
+  const Outcome outcome = ptx::Executor(program).run(device, launch, observers, 1'000'000);
+
   if (!outcome.defect) return CUDA_SUCCESS;
   const std::string& kind = outcome.defect->kind;
   while (kind == kinds::kHang) pause();

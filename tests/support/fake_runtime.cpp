@@ -21,6 +21,12 @@ std::map<const void*, std::string>& registered() {
   return names;
 }
 
+CUmodule loaded() {
+  static CUmodule module = nullptr;
+  if (!module) cuModuleLoadData(&module, image().c_str());
+  return module;
+}
+
 // The errors that matter here have the same numbers in the driver and the runtime.
 cudaError_t status(CUresult result) { return static_cast<cudaError_t>(result); }
 CUdeviceptr address(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
@@ -40,7 +46,9 @@ void __cudaRegisterFunction(void** /*binary*/, const void* stub, const char* nam
 }
 void __cudaRegisterFatBinaryEnd() {}
 void __cudaUnregisterFatBinary() {}
-void __cudaRegisterVar() {}
+void __cudaRegisterVar(void** /*binary*/, const void* shadow, const char* name) {
+  registered()[shadow] = name;
+}
 void __cudaInitModule() {}
 void __cudaPushCallConfiguration() {}
 void __cudaPopCallConfiguration() {}
@@ -62,16 +70,20 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t count, cudaMemcpyKind 
                                                : cuMemcpyDtoH(to, address(from), count));
 }
 
+cudaError_t cudaGetSymbolAddress(void** pointer, const void* shadow) {
+  return status(cuModuleGetGlobal(reinterpret_cast<CUdeviceptr*>(pointer), nullptr, loaded(),
+                                  registered().at(shadow).c_str()));
+}
+
 cudaError_t cudaMemset(void* to, int value, size_t count) {
   return status(cuMemcpyHtoD(address(to), std::vector<uint8_t>(count, value).data(), count));
 }
 
 cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** parameters,
                              size_t shared, cudaStream_t /*stream*/) {
-  CUmodule module = nullptr;
   CUfunction function = nullptr;
-  cuModuleLoadData(&module, image().c_str());
-  if (const CUresult result = cuModuleGetFunction(&function, module, registered().at(stub).c_str()))
+  if (const CUresult result =
+          cuModuleGetFunction(&function, loaded(), registered().at(stub).c_str()))
     return status(result);
   return status(cuLaunchKernel(function, grid.x, grid.y, grid.z, block.x, block.y, block.z, shared,
                                nullptr, parameters, nullptr));

@@ -1,5 +1,7 @@
 #pragma once
 
+// Runs RapidCheck properties inside GoogleTest, with a seed that a failure prints.
+
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 

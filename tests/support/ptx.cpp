@@ -2,13 +2,13 @@
 
 #include <set>
 
-#include "core/text.hpp"
-#include "ptx/checkers/inspector.hpp"
+#include "core/util/text.hpp"
+#include "ptx/checkers/checked_executor.hpp"
 
 namespace kerncheck {
 
 Outcome run_ptx(const std::string& body, int threads, int blocks, const std::string& functions,
-                uint64_t schedule, ptx::TensorCores device) {
+                uint64_t schedule, ptx::TensorCores device, int cluster) {
   const ptx::Module module = ptx::parse_module(
       ".version 8.0\n.target sm_80\n.address_size 64\n" + functions +
           ".entry k(.param .u64 out) {"
@@ -17,24 +17,28 @@ Outcome run_ptx(const std::string& body, int threads, int blocks, const std::str
           "mad.lo.u32 %t, %ctaid.x, %ntid.x, %tid.x;\n" +
           body + "\nmad.wide.u32 %y, %t, 4, %y; st.global.u32 [%y], %r0; ret; }",
       "test.ptx");
-  const ptx::Program program = ptx::load_program(module, module.functions.at("k"));
-  const Slice y{{DType::u32, {threads * blocks}}, {0, {1}}};
-  const ptx::Launch launch{{blocks, 1, 1},
-                           {threads, 1, 1},
-                           0,
-                           std::vector<uint8_t>(8),
-                           {{0, 0}},
-                           {{"y", ptx::Buffer::Role::output, &y}},
-                           schedule,
-                           device};
-  return ptx::Inspector(program).run(launch, 100'000);
+  const ptx::DecodedKernel program = ptx::decode_kernel(module, module.functions.at("k"));
+  const TensorSlice y{{DType::u32, {threads * blocks}}, {0, {1}}};
+  ptx::Launch launch{{blocks, 1, 1},
+                     {threads, 1, 1},
+                     0,
+                     std::vector<uint8_t>(8),
+                     {{0, 0}},
+                     {{"y", ptx::Buffer::Role::output, &y}},
+                     schedule,
+                     device};
+  if (cluster > 1) launch.cluster = {cluster, 1, 1};
+  ptx::Device memory;
+  memory.load_case(program, launch);
+  return ptx::CheckedExecutor(program).run(memory, launch, 100'000);
 }
 
 std::string verdict_on_every_schedule(const std::string& body, int threads, int blocks,
-                                      const std::string& functions) {
+                                      const std::string& functions, int cluster) {
   std::set<std::string> seen;
   for (uint64_t schedule = 0; schedule < 8; ++schedule) {
-    const Outcome outcome = run_ptx(body, threads, blocks, functions, schedule);
+    const Outcome outcome =
+        run_ptx(body, threads, blocks, functions, schedule, ptx::TensorCores::a100, cluster);
     seen.insert(outcome.defect ? outcome.defect->kind : "clean");
   }
   return join(seen);

@@ -45,6 +45,19 @@ TEST_F(FakeGpu, OutwaitsAHang) {
   EXPECT_THAT(fuzz("k.toml", 5, {"--device", "gpu", "--fail-fast"}), Exits(1, "hang"));
 }
 
+TEST_F(FakeGpu, TellsTheKernelsFailuresFromTheDrivers) {
+  const auto with = [&](const char* failure) {
+    setenv("KERNCHECK_FAKE_FAILURE", failure, 1);
+    const CommandResult result = fuzz("k.toml", 3, {"--device", "gpu"});
+    unsetenv("KERNCHECK_FAKE_FAILURE");
+    return result;
+  };
+  EXPECT_THAT(with("cuLaunchKernel 701"), Exits(1, "invalid-launch"));
+  EXPECT_THAT(with("cuLaunchKernel 716"), Exits(1, "misaligned"));
+  EXPECT_THAT(with("cuLaunchKernel 2"), Exits(3, "the launch gave"));
+  EXPECT_THAT(with("cuModuleLoadData 222"), Exits(3, "needs one for CUDA 1"));
+}
+
 TEST_F(OwnKernel, AGpuThatIsNotThereIsInconclusive) {
   setenv("CUDA_VISIBLE_DEVICES", "", 1);
   EXPECT_THAT(fuzz("k.toml", 5, {"--device", "gpu"}), Exits(3, "no GPU to run on"));

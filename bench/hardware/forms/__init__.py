@@ -1,7 +1,7 @@
 """Every spelling that might be an instruction. ptxas decides which are."""
 
 from bench.hardware.form import Form
-from bench.hardware.forms import asynchronous, collective, floating, integer, matrix, memory
+from bench.hardware.forms import asynchronous, collective, floating, hopper, integer, matrix, memory
 
 # The executor's opcodes that have no form here, and why.
 UNCHECKED = {
@@ -19,5 +19,5 @@ UNCHECKED = {
 
 
 def candidates() -> list[Form]:
-    groups = (integer, floating, memory, collective, matrix, asynchronous)
+    groups = (integer, floating, memory, collective, matrix, asynchronous, hopper)
     return [form for group in groups for form in group.forms()]

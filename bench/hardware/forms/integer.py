@@ -36,6 +36,8 @@ def _carries() -> Iterator[Form]:
         sets = f".reg .b32 %t; selp.b32 %t, -1, 0, <pred; {family}.cc.u32 %t, 1, %t;"
         reads = f"{family}c.u32 >b32, 0, 0;"
         yield from expand(f"{pattern}.(u32|s32|u64|s64)", f"{sets} {text} {reads}")
+    for sets, reads in (("sub", "addc"), ("add", "subc")):
+        yield from expand(f"{sets}.cc.u32 then {reads}", f"{BINARY} {reads}.u32 >b32, 0, 0;")
 
 
 def _logic() -> Iterator[Form]:

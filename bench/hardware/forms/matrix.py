@@ -16,7 +16,7 @@ def _bits(element: str) -> int:
     return FLOATS[element].bits if element in FLOATS else int(element[1:])
 
 
-def _kind(element: str) -> str:
+def kind_of(element: str) -> str:
     if element not in FLOATS:
         return "s32" if element == "s32" else "bits"
     return f"tile_{element}" + (f"x{32 // _bits(element)}" if _bits(element) < 32 else "")
@@ -24,7 +24,7 @@ def _kind(element: str) -> str:
 
 def _registers(element: str, size: int) -> int:
     """How many each lane needs for its share of `size` elements."""
-    return size * _bits(element) // (WARP * width(_kind(element)))
+    return size * _bits(element) // (WARP * width(kind_of(element)))
 
 
 def _sizes(shape: str) -> list[int]:
@@ -46,14 +46,14 @@ def _mma() -> Iterator[Form]:
             m, n, k = _sizes(shape)
             parts = zip("><<<", types.split(".")[:4], (m * n, m * k, k * n, m * n), strict=True)
             text = ", ".join(
-                vector(way + _kind(of), _registers(of, size)) for way, of, size in parts
+                vector(way + kind_of(of), _registers(of, size)) for way, of, size in parts
             )
             yield from expand(f"mma.sync.aligned.row.col.{shape}.{types}", f"$op {text};", CASES)
 
 
 def _copy(way: str, space: str, element: str, size: int) -> str:
     """Moves a whole matrix between the block's memory and the form's inputs or outputs."""
-    operand, bits = way + _kind(element), width(_kind(element))
+    operand, bits = way + kind_of(element), width(kind_of(element))
     text = f"{SYNC} mad.wide.u32 %own, %lane, {bits // 8}, %base;"
     for i in range(_registers(element, size)):
         at = f"[%own+{i * WARP * bits // 8}]"
@@ -83,7 +83,7 @@ def _product(shape: str, types: str, extra: str, layouts: str, space: str, sprea
         count = 8 if element == "f16" and role in "ab" else _registers(element, rows * columns)
         names = ", ".join(f"%f{role}{i}" for i in range(count))
         fragments.append(f"{{{names}}}")
-        text += f".reg .b{width(_kind(element))} {names};"
+        text += f".reg .b{width(kind_of(element))} {names};"
         access = f"{role}.sync.aligned.{layout}.{shape}{space}.{element}"
         stride = f", {spread * (columns if layout == 'row' else rows)}" if spread > 1 else ""
         if role != "d":

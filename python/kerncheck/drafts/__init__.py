@@ -48,7 +48,7 @@ def _domain(guesses: Guesses) -> list[str]:
         '# or replace this by reference = "file.py:name".',
         f'spec = """\n{spec}\n"""' if len(outputs) > 1 else f"spec = {quoted(spec)}",
         "",
-        "# TODO: narrow these to what callers pass.",
+        "# TODO: narrow these to what callers may pass. They reach the sizes of real models.",
         "[dims]",
         *(f"{name} = {value}" for name, value in guesses.dims.items()),
         "",

@@ -51,7 +51,7 @@ def _closing(text: str, at: int) -> int:
 
 
 def _split(text: str) -> list[str]:
-    """At the commas that are outside all brackets."""
+    """Splits the text at the commas that are outside all brackets."""
     parts, depth = [""], 0
     for char in text:
         depth += (char in "(<[{") - (char in ")>]}")
@@ -63,6 +63,9 @@ def _split(text: str) -> list[str]:
 
 
 class _Source:
+    """A CUDA source text without its comments and directives, and the type aliases that it
+    defines."""
+
     def __init__(self, text: str):
         text = _IGNORED.sub(" ", text)
         self.aliases = dict(re.findall(r"#[ \t]*define[ \t]+(\w+)[ \t]+([\w: ]+)\n", text))
@@ -71,7 +74,8 @@ class _Source:
         self.aliases |= {b: a for a, b in re.findall(r"\btypedef ([\w: ]+) (\w+);", self.text)}
 
     def kernel_at(self, mark: int) -> Signature | None:
-        """None for one that is only declared."""
+        """The signature of the kernel whose `__global__` is at `mark`, or None if it has no
+        body."""
         text, at = self.text, mark
         while call := _CALL.search(text, at):
             at = _closing(text, call.end() - 1)

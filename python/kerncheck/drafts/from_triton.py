@@ -11,7 +11,8 @@ _LAUNCH_OPTIONS = {"num_warps": ["4", "8"], "num_stages": ["2", "4"]}
 
 
 def signatures(text: str) -> list[Signature]:
-    """Those that return a value are helpers, and no kernels."""
+    """The signature of each kernel. A `@triton.jit` function that returns a value is a helper, and
+    is left out."""
     return [
         _signature(node)
         for node in ast.parse(text).body

@@ -8,6 +8,21 @@ from .signature import Parameter, Signature
 _TILE = re.compile(r"block|tile|^b[a-z]$", re.IGNORECASE)
 
 
+# The largest sizes that real models give a parameter, by its name. Any other may count a batch's
+# tokens.
+_TOPS = {
+    "head": 256,
+    "vocab|class": 1 << 18,
+    "col|hidden|dim|width|feature|channel|^[dnk]$": 1 << 16,
+}
+_MOST_TOKENS, _MOST_ELEMENTS = 1 << 20, 1 << 32
+
+
+def _range_of(name: str) -> str:
+    tops = (top for pattern, top in _TOPS.items() if re.search(pattern, name, re.IGNORECASE))
+    return f"[1, {next(tops, _MOST_TOKENS)}]"
+
+
 def quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
@@ -22,8 +37,11 @@ def _stem(name: str) -> str:
 
 
 class Guesses:
-    """`dims`, `tensors` and `args` map names to TOML values. `args` has the exceptions: any other
-    parameter takes the tensor or dimension of its name."""
+    """The tables of a draft target file, guessed from a kernel's signature.
+
+    `dims`, `tensors` and `args` map names to TOML values. A parameter that `args` lacks takes the
+    tensor or dimension of its own name.
+    """
 
     def __init__(self, signature: Signature):
         parameters = signature.flat()
@@ -38,6 +56,8 @@ class Guesses:
             self._add_size("rows")
         if not self.sizes:
             self._add_size("n")
+        if len(self.sizes) == 1 and self.dims[self.sizes[0]] != "[1, 256]":
+            self.dims[self.sizes[0]] = f"[1, {_MOST_ELEMENTS}]"
         self.tensors = {p.name: self._tensor(p) for p in self.pointers}
         self.tile = next((name for name in self.dims if _TILE.search(name)), "")
 
@@ -45,7 +65,7 @@ class Guesses:
         while name in self.dims or name in self._strides:
             name += "_"
         self.sizes.insert(0, name)
-        self.dims = {name: "[1, 64]"} | self.dims
+        self.dims = {name: _range_of(name)} | self.dims
 
     def _place(self, parameter: Parameter) -> None:
         name = parameter.name
@@ -60,7 +80,9 @@ class Guesses:
             self.args[name] = "false"
         elif parameter.choices or (parameter.kind == "option" and _TILE.search(name)):
             self.dims[name] = f"{{ one_of = [{', '.join(parameter.choices or ['64', '128'])}] }}"
-        elif parameter.kind in ("integer", "option"):
+        elif parameter.kind == "integer":
+            self.dims[name] = _range_of(name)
+        elif parameter.kind == "option":
             self.dims[name] = "[1, 256]"
 
     def _owner(self, stride: str) -> str:

@@ -6,7 +6,8 @@ from typing import Literal
 
 @dataclasses.dataclass
 class Parameter:
-    """An `option` is a Triton constexpr. A `dtype` that the source does not give is empty."""
+    """One parameter of a kernel. The kind `option` is a Triton constexpr, and a `struct` has
+    `fields`. `dtype` is empty if the source does not give it."""
 
     name: str
     kind: Literal["input", "output", "integer", "real", "flag", "option", "struct"]
@@ -19,7 +20,8 @@ class Parameter:
 
 @dataclasses.dataclass
 class Signature:
-    """`symbol` is the name with its namespace, and with any template arguments guessed."""
+    """A kernel's name and parameters, and what its body shows of how it is launched. `symbol` is
+    the name with its namespace, and with any template arguments guessed."""
 
     name: str
     symbol: str
@@ -28,7 +30,7 @@ class Signature:
     has_dynamic_shared: bool = False
 
     def flat(self) -> list[Parameter]:
-        """With each struct's fields in its place."""
+        """The parameters, with each struct replaced by its fields."""
 
         def leaves(parameters: list[Parameter]) -> list[Parameter]:
             return [leaf for p in parameters for leaf in (leaves(p.fields) or [p])]

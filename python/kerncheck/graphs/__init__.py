@@ -16,6 +16,12 @@ _ADAPTERS = {
     "jax": ("jax_values", "Jax"),
     "torch": ("torch_values", "Torch"),
     "torch-compile": ("torch_values", "TorchCompile"),
+    "jax-grad": ("jax_gradients", "JaxGradients"),
+    "torch-grad": ("torch_gradients", "TorchGradients"),
+    "torch-compile-grad": ("torch_gradients", "TorchCompileGradients"),
+    "litert": ("litert_tags", "LiteRt"),
+    "pt2e": ("pt2e_values", "Pt2e"),
+    "torchao": ("torchao_values", "Torchao"),
     "onnxruntime": ("onnx_values", "OnnxRuntime"),
     "onnxruntime-qdq": ("onnx_values", "Qdq"),
     "qwix": ("qwix_tags", "Qwix"),
@@ -57,8 +63,11 @@ def _answer(adapter: Adapter, head: Head, data: memoryview) -> bytes:
         return wire.pack({"shows": shows, "printed": printed})
     program = Program(head, data)
     if task == "spell":
-        found = adapter.spell(program.steps[-1], probes="blindly" not in head)
-        return wire.pack({"spellings": found})
+        step = program.steps[-1]
+        found = adapter.spell(step)
+        missing = [] if "blindly" in head else [n for n in found if not adapter.has_kernel(step, n)]
+        usable = [name for name in found if name not in missing]
+        return wire.pack({"spellings": usable, "no_kernel": missing})
     if task == "run":
         return adapter.run(program)
     text = adapter.script(program, head["evidence"], data)

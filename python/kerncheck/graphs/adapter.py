@@ -9,6 +9,7 @@ import sys
 import tempfile
 import textwrap
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -31,8 +32,11 @@ def tag(name: str, claim: str, if_lost: str = "", if_untrue: str = "") -> Head:
     return {"name": name, "claim": claim, "if_lost": if_lost, "if_untrue": if_untrue}
 
 
-def mode(name: str, weight: float = 1, fuses: bool = False) -> Head:
-    return {"name": name, "weight": weight, "fuses": fuses}
+QDQ_TAGS = [tag(name, "intent") for name in ("scale", "zero_point", "axis", "dtype")]
+
+
+def mode(name: str, weight: float = 1, fuses: bool = False, backward: bool = False) -> Head:
+    return {"name": name, "weight": weight, "fuses": fuses, "backward": backward}
 
 
 class Adapter(ABC):
@@ -64,11 +68,16 @@ class Adapter(ABC):
         }
 
     def versions(self) -> str:
-        found = [f"{name} {_version(name)}" for name in self.packages]
-        return ", ".join([*found, f"Python {platform.python_version()}"])
+        return describe_versions(self.packages)
 
-    def spell(self, step: Step, probes: bool) -> list[str]:
+    def spell(self, step: Step) -> list[str]:
+        """The names of the ways in which the framework can write a step."""
         return [name for name, way in self.spellings[step.op].items() if write(way, step)]
+
+    def has_kernel(self, step: Step, spelling: str) -> bool:
+        """False if the framework says that it has no kernel for the step's dtypes. The search then
+        leaves that spelling out, and the report lists it."""
+        return True
 
     def plain(self, step: Step) -> str:
         return write(self.spellings[step.op][step.spelling], step)
@@ -109,6 +118,11 @@ class Adapter(ABC):
             done = subprocess.run([sys.executable, path], capture_output=True, text=True)
         shows = done.returncode == 1 and "actual:" in done.stdout
         return shows, one_line(done.stdout or done.stderr.strip().rpartition("\n")[2])
+
+
+def describe_versions(packages: Iterable[str]) -> str:
+    found = [f"{name} {_version(name)}" for name in packages]
+    return ", ".join([*found, f"Python {platform.python_version()}"])
 
 
 def _version(package: str) -> str:

@@ -1,4 +1,5 @@
-"""JAX's ways to compute. A spelling's name is saved in findings, and so must stay."""
+"""JAX's spellings of the ops that compute. A spelling is one way to write an op in a framework.
+Findings save its name, which must therefore never change."""
 
 from .jax_movement import grid
 from .program import Spelling, Spellings, Step, calls, only

@@ -1,6 +1,14 @@
-"""JAX's ways to move data. A spelling's name is saved in findings, and so must stay."""
+"""JAX's spellings of the ops that only move data. A spelling is one way to write an op in a
+framework. Findings save its name, which must therefore never change."""
 
 from .program import Spellings, Step, calls, only
+
+
+def _has(name: str) -> bool:
+    """Whether this version of JAX has a primitive that is newer than others."""
+    from jax import lax
+
+    return hasattr(lax, name)
 
 
 def _bounds(s: Step) -> str:
@@ -45,11 +53,17 @@ def grid(s: Step) -> str:
     )
 
 
-def _gather(s: Step) -> str:
+def _gather(s: Step, index: str, mode: str) -> str:
     batch = range(s.axis, s.axis + s.b.rank)
     offsets = tuple(axis for axis in range(s.rank) if axis not in batch)
     numbers = f"lax.GatherDimensionNumbers({offsets}, ({s.axis},), ({s.axis},))"
-    return f"lax.gather({s.a}, {s.b}[..., None], {numbers}, {s.along(1, s.a.shape)}, mode='clip')"
+    return f"lax.gather({s.a}, {index}[..., None], {numbers}, {s.along(1, s.a.shape)}, {mode})"
+
+
+def _scatter(s: Step) -> str:
+    windows = tuple(axis for axis in range(s.rank) if axis != s.axis)
+    numbers = f"lax.ScatterDimensionNumbers({windows}, ({s.axis},), ({s.axis},))"
+    return f"lax.scatter({s.a}, {s.b}[:, None], {s.c}, {numbers})"
 
 
 def _spread(s: Step, x: Step) -> str:
@@ -150,11 +164,13 @@ MOVEMENT: Spellings = {
     },
     "stack": {
         "jnp.stack": "jnp.stack([{all}], {axis})",
+        "lax.stack": lambda s: _has("stack") and f"lax.stack([{s.all}], {s.axis})",
         "jnp.array": "jnp.moveaxis(jnp.array([{all}]), 0, {axis})",
         "jnp.concatenate": "jnp.concatenate([jnp.expand_dims(x, {axis}) for x in [{all}]], {axis})",
     },
     "tile": {
         "jnp.tile": "jnp.tile({a}, {reps})",
+        "lax.tile": lambda s: _has("tile") and f"lax.tile({s.a}, {s.reps})",
         "broadcast": lambda s: (
             s.rank < 5
             and f"jnp.broadcast_to(jnp.expand_dims({s.a}, range(0, {2 * s.rank}, 2)), "
@@ -206,7 +222,10 @@ MOVEMENT: Spellings = {
     )
     | only(
         lambda s: s.mode in ("inside", "clip"),
-        {"clip": "jnp.take({all}, {axis}, mode='clip')", "lax.gather": _gather},
+        {
+            "clip": "jnp.take({all}, {axis}, mode='clip')",
+            "lax.gather": lambda s: _gather(s, str(s.b), "mode='clip'"),
+        },
     )
     | only(lambda s: s.mode == "wrap", {"wrap": "jnp.take({all}, {axis}, mode='wrap')"})
     | only(
@@ -214,6 +233,11 @@ MOVEMENT: Spellings = {
         {
             "fill": "jnp.take({a}, {b}, {axis}, mode='fill', fill_value={c.value})",
             "at.get": lambda s: f"{s.a}.at[{s.at(s.b)}].get(mode='fill', fill_value={s.c.value})",
+            "lax.gather fill": lambda s: _gather(
+                s,
+                f"jnp.where({s.b} < 0, {s.b} + {s.n}, {s.b})",
+                f"mode='fill', fill_value={s.c.value}",
+            ),
         },
     ),
     "take_along": {
@@ -224,6 +248,7 @@ MOVEMENT: Spellings = {
     "scatter": {
         "at.set": lambda s: f"{s.a}.at[{grid(s)}].set({s.c})",
         "drop": lambda s: f"{s.a}.at[{grid(s)}].set({s.c}, mode='drop')",
+        "lax.scatter": lambda s: s.b.rank == 1 and s.b.shape != s.c.shape and _scatter(s),
         "jnp.put_along_axis": lambda s: (
             s.b.shape == s.c.shape and f"jnp.put_along_axis({s.all}, {s.axis}, inplace=False)"
         ),

@@ -1,4 +1,4 @@
-"""The `jax` target."""
+"""The `jax` target, which checks the values that JAX computes for random graphs."""
 
 from typing import Any
 
@@ -17,6 +17,8 @@ _BUILDS_PER_CACHE = 200  # JAX keeps all that it has compiled.
 
 
 class Jax(ValueAdapter):
+    """Runs a graph in JAX on the CPU, either eagerly or under `jax.jit`."""
+
     packages = ("jax",)
     spellings = MOVEMENT | ARITHMETIC
     dtypes = "f32 f64 f16 bf16 f8e4m3fn f8e5m2 f4e2m1 i64 i32 i16 i8 i4 u64 u32 u16 u8 u4 bool"

@@ -1,4 +1,5 @@
-"""Each op as ONNX nodes. A spelling's name is saved in findings, and so must stay."""
+"""The spellings of each op as ONNX nodes. A spelling is one way to write an op in a framework.
+Findings save its name, which must therefore never change."""
 
 from ..arrays import numpy_dtype
 from .program import Spelling, Spellings, Step, only

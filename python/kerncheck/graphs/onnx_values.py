@@ -1,4 +1,4 @@
-"""The `onnxruntime` and `onnxruntime-qdq` targets."""
+"""The `onnxruntime` and `onnxruntime-qdq` targets, which check ONNX Runtime on random graphs."""
 
 import os
 from typing import Any
@@ -7,7 +7,7 @@ import onnx
 
 from ..arrays import Array, dtype_name
 from ..wire import Head
-from .adapter import Namespace, mode, tag
+from .adapter import QDQ_TAGS, Namespace, mode
 from .literals import assignment
 from .onnx_spellings import ARITHMETIC, MOVEMENT, QUANTIZATION
 from .program import Program, Step
@@ -60,6 +60,8 @@ options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
 
 
 class OnnxRuntime(ValueAdapter):
+    """Runs a graph in ONNX Runtime, with its graph optimiser either off or fully on."""
+
     packages = ("onnx", "onnxruntime")
     spellings = MOVEMENT | QUANTIZATION | ARITHMETIC
     # Those that its Python interface passes in and out.
@@ -68,9 +70,9 @@ class OnnxRuntime(ValueAdapter):
     no_kernel = "NOT_IMPLEMENTED|Type Error|[Uu]nsupported|not supported"
     probes_compiled = True
 
-    def spell(self, step: Step, probes: bool) -> list[str]:
+    def spell(self, step: Step) -> list[str]:
         is_passed = all(not x.is_narrow or x.leaf == "constant" for x in (step, *step.inputs))
-        return super().spell(step, probes) if is_passed else []
+        return super().spell(step) if is_passed else []
 
     def prelude(self, steps: list[Step], mode: str) -> str:
         if mode == "plain":
@@ -95,7 +97,7 @@ class OnnxRuntime(ValueAdapter):
 
 
 def _tags_in(nodes: Any, constants: Any) -> dict[str, set[object]]:
-    """All that the quantize nodes of a graph say, as far as it is constant."""
+    """The constant scales, zero points, axes and dtypes of a graph's quantization nodes."""
     known = {c.name: onnx.numpy_helper.to_array(c) for c in constants}
     found: dict[str, set[object]] = {
         "dtype": set(),
@@ -121,10 +123,14 @@ def _tags_in(nodes: Any, constants: Any) -> dict[str, set[object]]:
 
 
 class Qdq(OnnxRuntime):
+    """Runs graphs of quantize, dequantize (QDQ) and data-movement ops, to check that the optimiser
+    keeps each value's scale, zero point, axis and dtype."""
+
     family = "qdq"
     spellings = MOVEMENT | QUANTIZATION
     dtypes = "f32 i8 u8 i16 u16"
-    tags = [tag(name, "intent") for name in ("scale", "zero_point", "axis", "dtype")]
+    tags = QDQ_TAGS
+    sources = ("dequantize", "fake_quantize")
     most_ops = 5
     inputs_per_graph = 3
 
@@ -138,7 +144,8 @@ class Qdq(OnnxRuntime):
         return super().call(namespace, inputs)
 
     def remarks(self, program: Program, namespace: Namespace) -> Head:
-        """What the optimised graph says that the given one did not. That is no fault in itself."""
+        """Names the tags for which the optimised graph has a value that the given graph lacks. Such
+        a change is not a fault in itself."""
         if program.mode != "optimised" or (program.stepwise and len(program.ops) > 1):
             return {}
         given = _tags_in(namespace["nodes"], namespace["constants"])

@@ -63,6 +63,8 @@ def in_torch(step: Step, text: str, tags: Mapping[Step, Tags], apply: Apply) -> 
         return [x for x in tree_leaves(tree) if torch.is_tensor(x) and x.is_floating_point()]
 
     class Following(TorchDispatchMode):  # type: ignore[misc]
+        """Sees each ATen op that PyTorch runs, and passes its inputs' tags through `apply`."""
+
         def __torch_dispatch__(
             self, op: Any, types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:

@@ -1,4 +1,4 @@
-"""A graph as the core sends it, with what spellings need to know about each step."""
+"""A random graph as the C++ core sends it, with what a spelling needs to know about each step."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -13,7 +13,11 @@ from .literals import number
 
 
 class Step:
-    """In a template, a step is its name. Its options are attributes, and `a` to `d` its inputs."""
+    """One value of a graph: the result of an op, or a leaf (an input, a constant or a weight).
+
+    Spellings are templates that are filled from a step. There a step prints as its name, its
+    options are attributes, and `a` to `d` are its inputs.
+    """
 
     def __init__(self, item: Head, earlier: list["Step"]):
         self.name: str = item["name"]
@@ -53,7 +57,7 @@ class Step:
 
     @property
     def type(self) -> str:
-        """As NumPy, JAX and PyTorch name it."""
+        """The dtype, as NumPy, JAX and PyTorch name it."""
         return numpy_dtype(self.dtype).name
 
     @property
@@ -62,7 +66,7 @@ class Step:
 
     @property
     def is_narrow(self) -> bool:
-        """Its dtype is one for storage alone."""
+        """Whether the dtype is one for storage alone."""
         return self.dtype in ("i4", "u4", "f4e2m1", "f8e4m3fn", "f8e5m2")
 
     @property
@@ -71,7 +75,7 @@ class Step:
 
     @property
     def aligned(self) -> bool:
-        """No input is broadcast."""
+        """Whether no input is broadcast."""
         return all(x.shape == self.shape for x in self.inputs)
 
     @property
@@ -123,7 +127,7 @@ class Step:
 
     @property
     def codes(self) -> tuple[float, float]:
-        """The least and the greatest that a quantize op gives."""
+        """The least and the greatest code that a quantize op can give."""
         dtype = numpy_dtype(self.to)
         if "f" in self.to:
             return -float(ml_dtypes.finfo(dtype).max), float(ml_dtypes.finfo(dtype).max)
@@ -167,6 +171,9 @@ def calls(names: str, arguments: str = "{all}") -> dict[str, Spelling]:
 
 
 class Program:
+    """A whole graph: its steps in order, the values of its leaves, and the mode in which the
+    framework is to run it. `results` are the steps whose values go back to the core."""
+
     def __init__(self, head: Head, data: memoryview):
         graph = head["graph"]
         self.mode: str = graph["mode"]

@@ -32,12 +32,17 @@ def _own_tags(step: Step) -> Tags:
 
 
 class _Seen(NamedTuple):
+    """What the user's propagator made of one step: the tags of its result, and whom to blame."""
+
     tags: Tags
     blame: dict[str, Call]  # By tag: the call at fault, should it be wrongly there or missing.
     is_free: bool  # It may add and drop tags, as a quantization point does.
 
 
 class Propagator(Adapter):
+    """The target for a `[tags]` file. It passes tags through a graph by calling the user's function
+    for each op, or for each primitive that JAX or PyTorch runs for that op."""
+
     family = "tags"
     dtypes = "f32 bf16"
     modes = [mode("called")]

@@ -90,7 +90,8 @@ def _model(
 
 
 def conversion(adapter: Adapter, program: Program, step: Step, may_raise: bool = True) -> list[str]:
-    """Where both quantize alike, they differ by no more than a tie in each of a few roundings."""
+    """A script that compares the converted model with the trained one. If both quantize alike, they
+    differ by no more than a tie in each of a few roundings."""
     rows = step.elements // (step.shape[-1] if step.rank > 1 else 1)
     reader = f"jnp.dot(jnp.eye({rows}), y.reshape({rows}, -1))"
     convert = "got = jax.jit(lambda *xs: converted.apply(variables, *xs))(*inputs)"

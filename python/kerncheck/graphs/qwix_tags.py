@@ -26,7 +26,7 @@ _COMPUTING = "tanh softmax matmul add mul neg exp relu maximum sum"
 _GRAPHS_PER_CACHE = 2000
 
 
-def _tags(value: Any) -> Tags:
+def tags_of(value: Any) -> Tags:
     found = {name: aux_data.get(value, name, None) for name in ("weight_name", "fixed_range")}
     for name in ("is_activation", "fq_rule", "allow_fusion"):
         found[name] = bool(aux_data.get(value, name, None))
@@ -57,6 +57,9 @@ def _recording() -> Iterator[list[tuple[str, Any, Any]]]:
 
 
 class Qwix(Adapter):
+    """Runs a graph as a Flax model that Qwix quantizes, and reports each step's tags to the core,
+    which decides whether one was lost or is untrue."""
+
     family = "tags"
     packages = ("qwix", "flax", "jax")
     spellings = MOVEMENT | {op: ARITHMETIC[op] for op in _COMPUTING.split()}
@@ -89,9 +92,9 @@ class Qwix(Adapter):
     def __init__(self) -> None:
         jax.config.update("jax_platforms", "cpu")
 
-    def spell(self, step: Step, probes: bool) -> list[str]:
+    def spell(self, step: Step) -> list[str]:
         # Qwix takes every einsum for a product of two operands.
-        found = super().spell(step, probes)
+        found = super().spell(step)
         return [name for name in found if (step.op, name) != ("transpose", "jnp.einsum")]
 
     def run(self, program: Program) -> bytes:
@@ -120,14 +123,16 @@ class Qwix(Adapter):
                 elif step.leaf:
                     namespace[name] = (given | inputs)[name]
                 else:
-                    before = [_tags(namespace[str(x)]) for x in step.inputs if x.is_float]
+                    before = [tags_of(namespace[str(x)]) for x in step.inputs if x.is_float]
                     namespace[name] = eval(self.expression(step), namespace)
                 # At once, since later ops change them.
-                tags = _tags(namespace[name])
+                tags = tags_of(namespace[name])
                 is_plain = step.leaf or all(other == tags for other in before)
                 taggings.append(tagging(tags) if is_plain else self._explain(step, tags, namespace))
 
         class Model(nn.Module):
+            """The graph as a Flax module, which is the form that Qwix quantizes."""
+
             @nn.compact
             def __call__(self, inputs: Namespace) -> None:
                 forward(self, inputs)
@@ -152,7 +157,7 @@ class Qwix(Adapter):
         with _recording() as bound:
             again = eval(self.plain(step), namespace)
         values = [again, *(x for _, args, results in bound for x in (*args, *results))]
-        marks = {id(x): _tags(x) for x in values if _is_data(x)}
+        marks = {id(x): tags_of(x) for x in values if _is_data(x)}
         trail = [
             Call(name, [marks[id(x)] for x in args if _is_data(x)], marks[id(result)])
             for name, args, results in bound
@@ -169,11 +174,12 @@ class Qwix(Adapter):
         ways = dict.fromkeys(
             [self.plain(step), self.expression(step)] if step.op in MOVEMENT else []
         )
-        quantizes = any("fq_rule" in _tags(eval(way, namespace | bare)) for way in ways)
+        quantizes = any("fq_rule" in tags_of(eval(way, namespace | bare)) for way in ways)
         return tagging(tags, blame, quantizes)
 
     def _convert(self, program: Program) -> Head | None:
-        """Only for what is moved, since arithmetic magnifies a code that is rounded otherwise."""
+        """Compares the converted model with the trained one. Only values that were merely moved are
+        compared, since arithmetic magnifies a code that was rounded the other way."""
         step = qwix_scripts.last_moved(program)
         if not step:
             return None
@@ -191,7 +197,8 @@ class Qwix(Adapter):
         return qwix_scripts.demonstration(self, program, evidence)
 
     def confirm(self, text: str) -> tuple[bool, str]:
-        """In this process, since importing Qwix takes longer than finding a loss."""
+        """Runs a finding's script in this process, since importing Qwix again would take longer
+        than the search did."""
         if "CHILD" in text:
             return super().confirm(text)
         try:
@@ -203,7 +210,7 @@ class Qwix(Adapter):
 def _bare(value: Any) -> Any:
     copy = jax.lax.optimization_barrier(value)
     aux_data.clear(copy)
-    if "is_activation" in _tags(value):
+    if "is_activation" in tags_of(value):
         aux_data.set(copy, "is_activation", True)
     return copy
 

@@ -1,4 +1,5 @@
-"""PyTorch's ways to compute. A spelling's name is saved in findings, and so must stay."""
+"""PyTorch's spellings of the ops that compute. A spelling is one way to write an op in a framework.
+Findings save its name, which must therefore never change."""
 
 from collections.abc import Callable
 
@@ -19,7 +20,8 @@ def _has_number(s: Step) -> bool:
 
 
 def _binary(name: str, operator: str = "") -> dict[str, Spelling]:
-    """A constant scalar may also be a Python number, which takes other code."""
+    """The spellings of a binary op. One passes a constant scalar as a Python number, which reaches
+    other code in PyTorch."""
     found = calls(f"torch.{name}") | ({operator: f"{{a}} {operator} {{b}}"} if operator else {})
     return found | only(_has_number, {"number": f"torch.{name}({{a}}, {{b.value}})"})
 

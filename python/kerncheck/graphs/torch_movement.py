@@ -1,4 +1,5 @@
-"""PyTorch's ways to move data. A spelling's name is saved in findings, and so must stay."""
+"""PyTorch's spellings of the ops that only move data. A spelling is one way to write an op in a
+framework. Findings save its name, which must therefore never change."""
 
 from .program import Spellings, Step, calls, only
 
@@ -29,7 +30,7 @@ def _window(s: Step, size: int) -> str:
 
 
 def _index(s: Step) -> str:
-    """Within bounds, or counted from the end."""
+    """The text of a step's index, which is within bounds or counts from the end."""
     return {"clip": f"{s.b}.clamp(0, {s.n - 1})", "wrap": f"{s.b} % {s.n}"}.get(s.mode, str(s.b))
 
 

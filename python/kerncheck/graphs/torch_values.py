@@ -1,4 +1,5 @@
-"""The `torch` and `torch-compile` targets."""
+"""The `torch` and `torch-compile` targets, which check the values that PyTorch computes for random
+graphs."""
 
 import math
 import sys
@@ -62,7 +63,9 @@ def _buffer(step: Step) -> int:
 
 
 class Torch(ValueAdapter):
-    packages = ("torch",)
+    """Runs a graph in eager PyTorch. Its inputs may be strided views into larger buffers."""
+
+    packages: tuple[str, ...] = ("torch",)
     spellings = MOVEMENT | ARITHMETIC
     dtypes = "f32 f64 f16 bf16 f8e4m3fn f8e5m2 i64 i32 i16 i8 u8 bool"
     modes = [mode("eager")]
@@ -70,11 +73,9 @@ class Torch(ValueAdapter):
     has_strides = True
     no_kernel = "not implemented for|does not support|is not supported|[Uu]nsupported"
 
-    def spell(self, step: Step, probes: bool) -> list[str]:
+    def spell(self, step: Step) -> list[str]:
         lacks_dtype = any(x.dtype in ("i4", "u4", "u16") for x in (step, *step.inputs))
-        return (
-            [] if lacks_dtype or (step.context and not step.inputs) else super().spell(step, probes)
-        )
+        return [] if lacks_dtype or (step.context and not step.inputs) else super().spell(step)
 
     def prelude(self, steps: list[Step], mode: str) -> str:
         quantizes = any(step.op in ("quantize", "dequantize") for step in steps)
@@ -107,7 +108,8 @@ class Torch(ValueAdapter):
 
 
 class TorchCompile(Torch):
-    """A compile takes seconds, so each graph gets many inputs, and shrinking few graphs."""
+    """Runs a graph under `torch.compile`. Compiling takes seconds, so each graph is given many
+    inputs, and shrinking tries few graphs."""
 
     modes = [mode("compiled", fuses=True)]
     inputs_per_graph = 60

@@ -1,4 +1,5 @@
-"""Finds the primitive at fault among those that one step runs."""
+"""Finds which primitive lost a tag or made it untrue. A step of a graph may run several of a
+framework's primitives, and the list of those calls is the step's trail."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -10,8 +11,8 @@ Tags = Mapping[str, object]
 
 
 class Call(NamedTuple):
-    """A primitive, with the tags on its floating-point inputs and on its result. Each value has a
-    mapping of its own, and is known by that mapping's identity."""
+    """One call of a primitive, with the tags on its floating-point inputs and on its result. Each
+    value has its own mapping of tags, so the mapping's identity tells values apart."""
 
     name: str
     inputs: Sequence[Tags]
@@ -19,7 +20,8 @@ class Call(NamedTuple):
 
 
 def at_fault(trail: Sequence[Call], result: Tags, tag: str) -> Call | None:
-    """The first on the way to `result` that dropped a tag, or spread one that is still there."""
+    """The first call on the way to `result` that dropped the tag, or, if `result` still has the
+    tag, that spread it to values which lacked it."""
     # A primitive with nothing to do hands back its operand.
     makers = {id(c.result): c for c in trail if id(c.result) not in map(id, c.inputs)}
     is_there = tag in result
@@ -39,7 +41,7 @@ def at_fault(trail: Sequence[Call], result: Tags, tag: str) -> Call | None:
 
 
 def tagging(tags: Tags, blame: Mapping[str, str] | None = None, quantizes: bool = False) -> Head:
-    """As the core takes it."""
+    """One step's tags, in the form that the C++ core reads."""
 
     def one(value: object) -> Head:
         low, high = value if isinstance(value, tuple) and len(value) == 2 else (0, 0)

@@ -41,16 +41,20 @@ class ValueAdapter(Adapter):
     def before_build(self) -> None:
         """Drops what earlier graphs have left behind."""
 
+    def results(self, program: Program) -> list[Step]:
+        """What `f` returns."""
+        return program.results
+
+    def at_fault(self, program: Program, evidence: Head) -> Step:
+        """The one of the results that a finding is about."""
+        return program.steps[evidence["step"]]
+
     def remarks(self, program: Program, namespace: Namespace) -> Head:
         return {}
 
-    def spell(self, step: Step, probes: bool) -> list[str]:
-        found = super().spell(step, probes)
-        return (
-            [n for n in found if self._has_kernel(step, n)] if probes and self.no_kernel else found
-        )
-
-    def _has_kernel(self, step: Step, spelling: str) -> bool:
+    def has_kernel(self, step: Step, spelling: str) -> bool:
+        if not self.no_kernel:
+            return True
         text = write(self.spellings[step.op][spelling], step)
         key = (*re.findall(r"[A-Za-z_]{2,}", text), *(x.dtype for x in (step, *step.inputs)))
         # An op on nothing may return before it looks for its kernel.
@@ -68,7 +72,7 @@ class ValueAdapter(Adapter):
                 self._kernels[key] = not re.search(self.no_kernel, str(error))
         return self._kernels.get(key, True)
 
-    def _function(self, program: Program) -> str:
+    def function(self, program: Program) -> str:
         """Defines `f`, which takes the inputs and returns a list of the results."""
         wrap, body, steps = self.compiler(program.mode), self.lines(program), []
         if wrap and program.stepwise and len(program.ops) > 1:
@@ -90,7 +94,7 @@ class ValueAdapter(Adapter):
             [
                 self.prelude(program.steps, program.mode),
                 *self.helpers(program),
-                self._function(program),
+                self.function(program),
             ]
         )
         constants, inputs = program.leaves("constant"), program.leaves("input")
@@ -109,7 +113,9 @@ class ValueAdapter(Adapter):
                 self._built = key, namespace
             namespace = self._built[1]
             results = self.call(namespace, [self.tensor(x, _values(x)) for x in inputs])
-            outputs = {str(s): to_numpy(r) for s, r in zip(program.results, results, strict=True)}
+            outputs = {
+                str(s): to_numpy(r) for s, r in zip(self.results(program), results, strict=True)
+            }
         except Exception as error:
             return refusal(error)
         return wire.pack(self.remarks(program, namespace), outputs)
@@ -124,12 +130,12 @@ class ValueAdapter(Adapter):
             self.prelude(program.steps, program.mode),
             *self.helpers(program),
             leaves,
-            self._function(program),
+            self.function(program),
         ]
         if evidence["kind"] == "crash":
             return [*start, f"print({call})"]
-        step = program.steps[evidence["step"]]
-        result = f"{call}[{program.results.index(step)}]"
+        step = self.at_fault(program, evidence)
+        result = f"{call}[{list(map(str, self.results(program))).index(str(step))}]"
         if evidence["kind"] == "wrong-shape":
             wanted = repr((step.type, step.shape))
             found = f'y = {result}\ngot = (str(y.dtype).split(".")[-1], tuple(y.shape))'

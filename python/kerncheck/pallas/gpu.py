@@ -20,10 +20,13 @@ _NOT_COVERED = (
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
+    """The settings with which one pipeline is compiled: whether the warp-specialised emitter is
+    used, how many steps may be in flight, and each input's `delay_release`."""
+
     layout: Layout
     specialized: bool
     stages: int
-    a_delay: int  # Of c too.
+    a_delay: int  # It applies to c too.
     b_delay: int
 
 
@@ -52,7 +55,8 @@ def _emit(plan: Plan, table: Any) -> Any:
 
 
 def _emit_if_accepted(plan: Plan, table: Any) -> Any:
-    """A delay as long as the stages is the caller's mistake, and refusing it is right."""
+    """Emits the pipeline. The emitter may rightly refuse a delay as long as its stages, and then
+    gets a shorter one."""
     try:
         return _emit(plan, table)
     except ValueError:
@@ -82,7 +86,7 @@ _interpreted = jax.jit(
 
 
 def _has_bulk_copies(device: Any) -> bool:
-    """The emitters need them, and only NVIDIA's GPUs from Hopper on have them."""
+    """Whether a device has the bulk copies that the emitters need: NVIDIA's, from Hopper on."""
     major = getattr(device, "compute_capability", "").partition(".")[0]
     return major.isdigit() and int(major) >= 9
 

@@ -35,7 +35,8 @@ def _store(*, token: Any, predicate: Any, **arguments: Any) -> Any:
 
 @contextlib.contextmanager
 def interpreting(threads: int) -> Iterator[None]:
-    """The kernel must be both traced and run in here."""
+    """Patches the interpreter while the block runs. The kernel must be both traced and run
+    inside."""
     note(*_NOTES)
     with (
         mock.patch.object(gpu_callbacks, "copy_smem_to_gmem", _store),

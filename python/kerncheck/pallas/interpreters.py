@@ -19,10 +19,11 @@ _evaluate = jax.jit(jax.core.eval_jaxpr, static_argnums=0, compiler_options=QUIC
 
 
 class _Watch(threading.Condition):
-    """The one condition variable of all barriers or semaphores.
+    """Detects a deadlock in the interpreter, by standing in for the condition variable of all its
+    barriers or semaphores.
 
-    An interpreter waits on it only after finding that it cannot go on and has no copy left to
-    make, and notifies it at every arrival or signal. So once all its threads wait, none can wake.
+    An interpreter thread waits here only after finding that it cannot go on and has no copy left to
+    make, and every arrival or signal notifies. So once all threads wait, none can wake.
     """
 
     def __init__(self, threads: int, awaited: str):
@@ -42,7 +43,8 @@ class _Watch(threading.Condition):
         super().notify_all()
 
     def run_thread(self, jaxpr: Any, *args: Any) -> None:
-        """In place of JAX's own, which compiles at every launch and ends unseen."""
+        """Replaces JAX's own thread body, which compiles at every launch and gives no sign of
+        ending."""
         try:
             # A plain first call would keep the other threads out until it had returned.
             jax.block_until_ready(_evaluate.lower(jaxpr, *args).compile()(*args))

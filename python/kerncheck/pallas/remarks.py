@@ -8,7 +8,7 @@ class Deadlock(Exception):
 
 
 def note(*texts: str) -> None:
-    """For the report's notes."""
+    """Adds a line to the notes of the report."""
     _notes.update(dict.fromkeys(texts))
 
 

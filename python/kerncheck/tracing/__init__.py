@@ -1,5 +1,6 @@
 """Turns a reference written in NumPy, PyTorch or JAX into a spec."""
 
+import math
 import random
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -14,7 +15,15 @@ from kerncheck.tracing.composites import recognise
 from kerncheck.tracing.elementwise import rebuild
 from kerncheck.tracing.emit import emit
 from kerncheck.tracing.ir import Value
-from kerncheck.tracing.session import SESSION, Argument, Input, Session, Trace, Untraceable
+from kerncheck.tracing.session import (
+    MOST_GIANT_CONSTANTS,
+    SESSION,
+    Argument,
+    Input,
+    Session,
+    Trace,
+    Untraceable,
+)
 
 __all__ = ["Input", "Trace", "Untraceable", "trace"]
 
@@ -89,7 +98,10 @@ def trace(
     """
     if arrays not in FRAMEWORKS:
         raise ValueError(f"arrays must be one of {', '.join(FRAMEWORKS)}, not {arrays!r}")
-    session = Session()
+    elements = sum(math.prod(given.shape) for given in arguments if isinstance(given, Input))
+    session = Session(is_giant=elements > 4 * MOST_GIANT_CONSTANTS)
+    if session.is_giant and arrays != "torch":
+        raise Untraceable("Only a PyTorch reference can be traced at such sizes.")
     session.expect(given.dtype for given in arguments if isinstance(given, Input))
     token = SESSION.set(session)
     try:

@@ -1,4 +1,4 @@
-"""Views of an expression that do not depend on how its operands were ordered or grouped."""
+"""Helps to match patterns in an expression, however its operands were ordered or grouped."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -33,7 +33,8 @@ def reduced_axes(statistic: Value, op: str, x: Value) -> tuple[int, ...] | None:
 
 
 class Product:
-    """The factors above and below the line. `whole` is not taken apart."""
+    """An expression of multiplications and divisions, flattened into the factors of its numerator
+    (`above`) and denominator (`below`). The value `whole` is kept as one factor."""
 
     def __init__(self, v: Value, whole: Value | None = None) -> None:
         self.above: list[Value] = []

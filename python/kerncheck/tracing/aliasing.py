@@ -1,4 +1,4 @@
-"""Writes in place, for the frameworks that have them."""
+"""Traces writes in place, such as `x[0] = 1`, for NumPy and PyTorch."""
 
 from collections.abc import Callable
 from weakref import WeakSet
@@ -10,10 +10,11 @@ WriteBack = Callable[[Value, Value], Value]
 
 
 class Cell:
-    """The value of one array.
+    """Holds the current value of one traced array, which a write in place replaces.
 
-    A write reaches the arrays that this one is a slice of. Any other array that may share its
-    memory can no longer be read, which is right whether it was a view or a copy.
+    A write also updates the arrays that this one is a slice of. Any other array that may share its
+    memory becomes unreadable, which is safe whether that array was a view or a copy. The parts of
+    one split do not overlap, so a write to one leaves the others as they are.
     """
 
     def __init__(
@@ -26,6 +27,8 @@ class Cell:
         self.sharers.add(self)
         self.writable: bool = base.writable if base else True
         self._holds_inputs: bool = base._holds_inputs if base else False
+        # For each split that this array comes from, which of the parts it lies in.
+        self.parts: dict[object, int] = dict(base.parts) if base else {}
 
     def read(self) -> Value:
         if self._value is None:
@@ -37,7 +40,7 @@ class Cell:
         return self._holds_inputs
 
     def write(self, value: Value | None, from_inputs: bool = True) -> None:
-        """None stands for a value that is not known."""
+        """Replaces the array's value. None stands for a value that is not known."""
         if not self.writable:
             raise Untraceable("The reference writes into an array that is not traced.")
         written = {self: value} if value else {}
@@ -46,5 +49,7 @@ class Cell:
             written[cell._base] = cell._write_back(cell._base._value, written[cell])
             cell = cell._base
         for sharer in self.sharers:
+            if any(sharer.parts.get(split, part) != part for split, part in self.parts.items()):
+                continue
             sharer._value = written.get(sharer)
             sharer._holds_inputs |= from_inputs

@@ -103,6 +103,8 @@ def _unscaled(x: Value) -> tuple[Value, float]:
 
 @dataclass
 class _Logits:
+    """The input of an attention's softmax, taken apart into q @ k.T, a scale, masks and biases."""
+
     product: Value
     scale: float
     masks: list[Value] = field(default_factory=list)

@@ -1,6 +1,7 @@
-"""Finds the ops that a formula spells out, since the oracle accepts any sound algorithm for them.
+"""Recognises ops such as softmax in a formula that spells them out. The oracle accepts any sound
+algorithm for a named op, but holds a formula to its own steps.
 
-Each rule takes a value whose arguments are already rewritten, and returns its equal or None.
+Each rule takes a value whose arguments are already rewritten, and returns an equal value or None.
 """
 
 import math
@@ -97,7 +98,8 @@ def _spreads(variance: Value) -> Iterator[tuple[Value, tuple[int, ...]]]:
 
 
 def _variance(v: Value) -> Value | None:
-    """E[x^2] - E[x]^2 cancels, and would otherwise excuse any kernel that does the same."""
+    """Rewrites E[x^2] - E[x]^2 as a variance. As written it cancels, and would excuse any kernel
+    that cancels too."""
     for x, axes in _spreads(v.args[0]) if v.args[0].op == "mean" else ():
         mean = along("mean", x, axes)
         if v.args[1] is apply("square", mean):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kerncheck.tracing import ir
+from kerncheck.tracing import ir, movement
 from kerncheck.tracing.ir import Value
 from kerncheck.tracing.session import SESSION, unsupported
 
@@ -197,14 +197,59 @@ def triangle(x: Value, diagonal: int, upper: bool) -> Value:
 def logaddexp(a: Any, b: Any) -> Value:
     # Equal infinities have no difference, so only a finite operand makes this formula whole.
     if not any(math.isfinite(n) for x in (a, b) if (n := number(ir.lift(x))) is not None):
-        raise unsupported("logaddexp of two tensors")
+        shape = np.broadcast_shapes(a.shape, b.shape)
+        pair = movement.stack([ir.broadcast(x, shape) for x in (a, b)], -1)
+        return ir.reshape(ir.node("logsumexp", [pair], (*shape, 1), axes=(len(shape),)), shape)
     tail = apply("exp", apply("neg", apply("abs", apply("sub", a, b))))
     return apply("add", apply("maximum", a, b), apply("log1p", tail))
 
 
+def _sinh(x: Value) -> Value:
+    return apply("mul", apply("sub", apply("expm1", x), apply("expm1", apply("neg", x))), 0.5)
+
+
+def _cosh(x: Value) -> Value:
+    return apply("mul", apply("add", apply("exp", x), apply("exp", apply("neg", x))), 0.5)
+
+
+def _asinh(x: Value) -> Value:
+    square = apply("square", x)
+    excess = apply("div", square, apply("add", apply("sqrt", apply("add", square, 1.0)), 1.0))
+    return apply("mul", apply("sign", x), apply("log1p", apply("add", apply("abs", x), excess)))
+
+
+def _acosh(x: Value) -> Value:
+    below, above = apply("sub", x, 1.0), apply("add", x, 1.0)
+    root = apply("mul", apply("sqrt", below), apply("sqrt", above))
+    return apply("log1p", apply("add", below, root))
+
+
+def _atanh(x: Value) -> Value:
+    return apply("mul", apply("sub", apply("log1p", x), apply("log1p", apply("neg", x))), 0.5)
+
+
+def _hypot(a: Value, b: Value) -> Value:
+    # C's hypot of an infinity and a NaN is infinite, and a spec's maximum of them is either one.
+    infinite = apply("logical_or", call("isinf", a), call("isinf", b))
+    root = apply("sqrt", apply("add", apply("square", a), apply("square", b)))
+    return apply("where", infinite, apply("maximum", apply("abs", a), apply("abs", b)), root)
+
+
+# Each is a function of one tensor, in a form that does not cancel.
+TRIGONOMETRY: dict[str, Callable[[Value], Value]] = {
+    "tan": lambda x: apply("div", apply("sin", x), apply("cos", x)),
+    "sinh": _sinh,
+    "cosh": _cosh,
+    "asinh": _asinh,
+    "acosh": _acosh,
+    "atanh": _atanh,
+}
+
 # Functions that the frameworks share and a spec lacks.
 DERIVED: dict[str, Callable[..., Value]] = {
+    **TRIGONOMETRY,
     "pow": power,
+    "hypot": _hypot,
     "logaddexp": logaddexp,
     "erfc": lambda x: apply("sub", 1.0, apply("erf", x)),
     "log10": lambda x: apply("div", apply("log", x), math.log(10)),

@@ -8,13 +8,15 @@ import numpy as np
 
 from kerncheck.arrays import Array
 from kerncheck.tracing import ir, movement
+from kerncheck.tracing.algebra import either_way
 from kerncheck.tracing.casts import INDEX_OPS, is_whole
-from kerncheck.tracing.elementwise import ELEMENTWISE, number, rebuild
+from kerncheck.tracing.elementwise import ELEMENTWISE, apply, number, rebuild
 from kerncheck.tracing.ir import Value
 from kerncheck.tracing.rows import along
-from kerncheck.tracing.session import Untraceable
+from kerncheck.tracing.session import Untraceable, unsupported
 
 _MAX_NODES = 1000
+_MAX_RANK = 8
 _MAX_PARTS = 64  # Of one concat.
 _INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/", "matmul": "@"}
 _INFIX |= {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}
@@ -63,6 +65,23 @@ def _as_power(v: Value, args: list[Value]) -> Value:
     return ir.node(v.op, args, v.shape, **v.options)
 
 
+def _is_mask(v: Value) -> bool:
+    v = ir.unmoved(v)
+    parts = map(ir.unmoved, v.args[1:] if v.op == "where" else [v])
+    return any(x.data is not None and bool((x.data == -math.inf).any()) for x in parts)
+
+
+def _with_exact_mask(v: Value, args: list[Value]) -> Value:
+    """A long sum with an infinite term may be NaN, so adding a mask of -inf to a matrix product
+    would leave every masked row of a softmax open. Zero times the sum keeps only its real NaNs."""
+    v = ir.node(v.op, args, v.shape, **v.options)
+    for x, mask in either_way(v) if v.op == "add" else ():
+        if _is_mask(mask) and x.args:
+            hidden = apply("add", apply("mul", x, 0.0), mask)
+            return apply("where", apply("eq", mask, -math.inf), hidden, v)
+    return v
+
+
 def _check_output(v: Value) -> None:
     while v.op == "reshape":
         v = v.args[0]
@@ -79,6 +98,8 @@ def _text(option: Any) -> str:
 
 
 class _Writer:
+    """Collects the statements and the constant tensors of a spec, giving each value one name."""
+
     def __init__(self, wide: bool) -> None:
         self._wide = wide
         self.statements: list[tuple[str, str]] = []
@@ -97,6 +118,8 @@ class _Writer:
             text = repr(int(value) if isinstance(value, bool) else value)
             self.nodes += 1 + text.startswith("-")
             return text
+        if v.rank > _MAX_RANK:
+            raise Untraceable(f"The reference needs more than the {_MAX_RANK} axes of a spec.")
         if v not in self._names:
             self._names[v] = self._leaf(v) if not v.args else self.assign(self._expression(v))
         return self._names[v]
@@ -107,6 +130,8 @@ class _Writer:
             return str(v.options["name"])
         if v.op == "unordered":
             raise Untraceable("The reference uses the values of an unsorted topk.")
+        if v.op == "missing":
+            raise unsupported(v.options["what"])
         if v.data is None:
             empty = math.prod(v.shape) == 0
             raise Untraceable(f"The reference reads {'an empty' if empty else 'an unset'} tensor.")
@@ -158,9 +183,10 @@ def _drops_axis(v: Value) -> bool:
 def emit(
     outputs: Sequence[Value], names: Sequence[str], wide: bool
 ) -> tuple[str, dict[str, Array]]:
-    """Constants are float64 if `wide`, as the oracle picks its precision by the dtypes it sees."""
+    """The text of the spec, and its constant tensors. The constants are float64 if `wide`, since
+    the oracle picks its precision by the dtypes that it sees."""
     outputs = ir.rewrite(ir.rewrite(outputs, _on_one_axis), _without_leading_ones)
-    outputs = ir.rewrite(outputs, _as_power)
+    outputs = ir.rewrite(ir.rewrite(outputs, _as_power), _with_exact_mask)
     order = ir.in_order(outputs)
     used = {*outputs, *(arg for v in order if not _drops_axis(v) for arg in v.args)}
     writer = _Writer(wide)

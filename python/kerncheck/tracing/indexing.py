@@ -1,6 +1,5 @@
 """Gathers, scatters, and NumPy's subscripts in terms of them."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,13 +15,13 @@ from kerncheck.tracing.session import unsupported
 
 @dataclass(frozen=True)
 class Mask:
-    """A boolean array in a subscript, where a bare Value holds indices."""
+    """Marks an item of a subscript as a boolean array. An unmarked Value holds integer indices."""
 
     value: Value
 
 
 def plain(index: Value) -> Value:
-    """Without casts between integers, which would hide that an input is used as an index."""
+    """An index without its casts between integers, which would hide that an input is an index."""
     if index.op in ir.MOVES:
         return rebuild(index, [plain(index.args[0])])
     if index.op == "cast" and ir.unmoved(index.args[0]).options.get("dtype", "f")[0] in "iu":
@@ -51,18 +50,40 @@ def gather(x: Value, index: Value, axis: int) -> Value:
 
 def take_along(x: Value, index: Value, axis: int) -> Value:
     axis = ir.axis_of(x, axis)
+    if x.rank == 0 or (x.rank, index.rank) == (1, 0):
+        return gather(reshape(x, [-1]), index, 0)
     if x.rank != index.rank:
         raise ValueError("the indices differ in rank from the array")
     shape = np.broadcast_shapes(replaced(x.shape, axis, 1), index.shape)
     x = broadcast(x, replaced(shape, axis, x.shape[axis]))
     index = broadcast(_checked(index, x.shape[axis]), shape)
+    picks, data = ir.known(index), ir.known(x)
+    if picks is not None and data is not None:
+        return ir.constant(np.take_along_axis(data, picks, axis))
     return ir.node("take_along", [x, index], shape, axis=axis)
+
+
+def corner(x: Value, shape: ir.Shape, whole: int | None = None) -> Value:
+    """The first elements of `x` that fill `shape`, but with all of the axis `whole`."""
+    for axis, extent in enumerate(shape):
+        x = x if axis == whole or not x.rank else movement.cut(x, axis, 0, extent)
+    return x
+
+
+def scatter_flat(op: str, x: Value, places: Value, updates: Value) -> Value:
+    """`places` are positions in `x`, in row-major order."""
+    if updates.rank > places.rank:
+        updates = reshape(updates, updates.shape[updates.rank - places.rank :])
+    return reshape(scatter(op, reshape(x, [-1]), places, updates, 0), x.shape)
 
 
 def scatter_along(op: str, x: Value, index: Value, updates: Value, axis: int) -> Value:
     axis = ir.axis_of(x, axis)
+    if x.rank == 0 or index.rank == 0:
+        return scatter_flat(op, x, index, updates)
     if replaced(x.shape, axis) != replaced(index.shape, axis):
-        raise unsupported("a scatter into part of a tensor")
+        places = take_along(corner(ir.numbered(x.shape), index.shape, axis), index, axis)
+        return scatter_flat(op, x, places, updates)
     args = [x, _checked(index, x.shape[axis]), broadcast(updates, index.shape)]
     return ir.node(op, args, x.shape, axis=axis)
 
@@ -85,23 +106,29 @@ def _counts_along(index: Value, extent: int) -> int | None:
     return axes[0] if np.array_equal(inner.data.ravel(), np.arange(extent)) else None
 
 
+def _gather_flat(x: Value, indices: dict[int, Value]) -> Value:
+    """Each index looks its offset up in a table, since arithmetic on it would hide its bounds."""
+    places, stride = ir.constant(0), 1
+    for axis in reversed(indices):
+        offsets = gather(ir.constant(np.arange(x.shape[axis]) * stride), indices[axis], 0)
+        places, stride = apply("add", places, offsets), stride * x.shape[axis]
+    return gather(movement.move(movement.merge(x, list(indices)), -1, 0), places, 0)
+
+
 def gather_many(x: Value, indices: dict[int, Value]) -> Value:
     """Indexes several axes at once. The indices' axes come first in the result."""
     shape = np.broadcast_shapes(*(index.shape for index in indices.values()))
     rest = [axis for axis in range(x.rank) if axis not in indices]
     traced = [axis for axis, index in indices.items() if ir.known(index) is None]
     if not traced:
-        extents = [x.shape[axis] for axis in indices]
-        places = np.arange(math.prod(extents)).reshape(extents)
-        flat = places[tuple(ir.known(index) for index in indices.values())]
-        return gather(movement.move(movement.merge(x, list(indices)), -1, 0), ir.constant(flat), 0)
-    # Arithmetic on a traced index would hide its bounds, so the others must only count.
+        return _gather_flat(x, indices)
+    # One traced index, beside others that only count, is a take_along.
     sources: list[int | None] = [None] * len(shape)
     for axis, index in indices.items():
         if axis != traced[0] and (x.shape[axis] != 1 or axis in traced):
             place = _counts_along(broadcast(index, shape), x.shape[axis])
             if place is None or sources[place] is not None:
-                raise unsupported("several index tensors in one subscript")
+                return _gather_flat(x, indices)
             sources[place] = axis
     wide = shape if None in sources else (*shape, 1)
     sources += [None] * (len(wide) - len(shape))
@@ -210,5 +237,5 @@ def assign(x: Value, key: Sequence[Any], new: Value, op: str = "scatter") -> Val
         kept = [slice(i, i + 1 or None) if isinstance(i, int) else i for i in items]
         return _written(x, items, reshape(new, subscript(x, kept).shape))
     if sum(item != slice(None) for item in items) > 1:
-        raise unsupported("an assignment with an index tensor and other subscripts")
+        return scatter_flat(op, x, subscript(ir.numbered(x.shape), key), new)
     return scatter(op, x, items[tensors[0]], new, tensors[0])

@@ -25,6 +25,8 @@ _MAX_VALUES = 20_000  # Stops a loop over elements long before it would end.
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Value:
+    """One node of a traced function's graph: an input, a constant, or an op on earlier values."""
+
     op: str
     args: tuple["Value", ...]
     shape: Shape
@@ -70,6 +72,16 @@ def constant(given: Any) -> Value:
         data = data.reshape(())
     key = (data.dtype, data.shape, data.tobytes())
     return broadcast(_interned(key, Value("constant", (), data.shape, {}, data)), shape)
+
+
+def numbered(shape: Shape) -> Value:
+    """A constant in which each element is its own position in row-major order."""
+    return constant(np.arange(math.prod(shape)).reshape(shape))
+
+
+def missing(what: str, shape: Shape) -> Value:
+    """Stands for a result that a spec cannot express, which is harmless unless it is used."""
+    return node("missing", (), shape, what=what)
 
 
 def lift(x: Any) -> Value:

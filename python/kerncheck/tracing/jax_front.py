@@ -1,4 +1,4 @@
-"""Reads the jaxpr of a JAX function."""
+"""Traces a JAX function, by reading the jaxpr that JAX makes of it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +9,8 @@ import jax
 import numpy as np
 
 from kerncheck.arrays import numpy_dtype
-from kerncheck.tracing import casts, ir, jax_ops
+from kerncheck.tracing import casts, ir, jax_ops, movement
+from kerncheck.tracing.elementwise import apply
 from kerncheck.tracing.ir import Value
 from kerncheck.tracing.session import Argument, Input, Untraceable, listed, unsupported
 
@@ -31,8 +32,10 @@ def _literals(jaxpr: Any) -> Iterator[float]:
         for atom in equation.invars:
             if _is_literal(atom) and atom.aval.dtype == np.float32 and not atom.aval.shape:
                 yield _as_written(float(atom.val))
-        if equation.primitive.name in _CALLS:
+        if equation.primitive.name in (*_CALLS, "scan"):
             yield from _literals(_callee(equation))
+        for branch in equation.params.get("branches", ()):
+            yield from _literals(branch)
 
 
 def _as_written(value: float) -> float:
@@ -49,6 +52,8 @@ def _is_implied(equation: Any) -> bool:
 
 
 class _Reader:
+    """Makes the jaxpr of one function, and translates its equations into traced values."""
+
     def __init__(self, function: Callable[..., Any], arguments: Sequence[Argument]) -> None:
         self._function = function
         self._arguments = arguments
@@ -107,10 +112,37 @@ class _Reader:
             values.update(zip(equation.outvars, results, strict=True))
         return [value(atom) for atom in jaxpr.outvars]
 
+    def _scan(self, params: Any, args: list[Value]) -> list[Value]:
+        """Unrolls the loop."""
+        fixed, carried = params["num_consts"], params["num_carry"]
+        carry, sliced = args[fixed : fixed + carried], args[fixed + carried :]
+        order = -1 if params["reverse"] else 1
+        steps = []
+        for i in range(params["length"])[::order]:
+            slices = [movement.select(x, 0, i) for x in sliced]
+            results = self.read(params["jaxpr"], [*args[:fixed], *carry, *slices])
+            carry = results[:carried]
+            steps.append(results[carried:])
+        if not steps:
+            raise unsupported("a scan of no steps")
+        return [*carry, *(movement.stack(ys, 0) for ys in zip(*steps[::order], strict=True))]
+
+    def _cond(self, branches: Sequence[Any], which: Value, *args: Value) -> list[Value]:
+        results = self.read(branches[0], args)
+        for i, branch in enumerate(branches[1:], 1):
+            taken = apply("eq", which, i)
+            pairs = zip(self.read(branch, args), results, strict=True)
+            results = [apply("where", taken, own, earlier) for own, earlier in pairs]
+        return results
+
     def _equation(self, equation: Any, args: list[Value]) -> list[Value]:
         name = equation.primitive.name
         if name in _CALLS:
             return self.read(_callee(equation), args)
+        if name == "scan":
+            return self._scan(equation.params, args)
+        if name == "cond":
+            return self._cond(equation.params["branches"], *args)
         if name.startswith(("random_", "rng_", "threefry")):
             raise Untraceable("The reference draws random numbers.")
         if name not in jax_ops.RULES:

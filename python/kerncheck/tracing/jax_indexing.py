@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 import numpy as np
 
 from kerncheck.tracing import casts, indexing, ir, movement
@@ -14,7 +15,8 @@ from kerncheck.tracing.session import unsupported
 
 @dataclass(frozen=True)
 class Step:
-    """One equation of a jaxpr, with the shape and dtype of its first result."""
+    """What the rule for a JAX primitive is told of one equation: its parameters, the shape and
+    dtype of its first result, and in `sources` the dtypes of its operands."""
 
     params: Mapping[str, Any]
     shape: Shape
@@ -107,6 +109,21 @@ def _gather(s: Step, x: Value, indices: Value) -> Value:
     return movement.move(x, range(len(batch), x.rank), numbers.offset_dims)
 
 
+def _places(s: Step, indices: Value, sizes: dict[int, int], shape: Shape) -> Value:
+    """Where a scatter puts updates whose window axes come last: where a gather would read them."""
+    numbers = s.params["dimension_numbers"]
+    gather = jax.lax.GatherDimensionNumbers(
+        tuple(range(indices.rank - 1, len(shape))),
+        numbers.inserted_window_dims,
+        numbers.scatter_dims_to_operand_dims,
+        numbers.operand_batching_dims,
+        numbers.scatter_indices_batching_dims,
+    )
+    extents = [sizes.get(axis, 1) for axis in range(len(s.shape))]
+    params = {"dimension_numbers": gather, "slice_sizes": extents, "mode": s.params["mode"]}
+    return _gather(Step(params, shape, "i64", []), ir.numbered(s.shape), indices)
+
+
 def _scatter(op: str) -> Callable[..., Value]:
     def rule(s: Step, x: Value, indices: Value, updates: Value) -> Value:
         if op == "scatter" and s.params["update_jaxpr"] is not None:
@@ -121,11 +138,10 @@ def _scatter(op: str) -> Callable[..., Value]:
         sizes = dict(zip(windows, updates.shape[len(batch) :], strict=True))
         if not batch and ir.known(indices) is not None:
             return _update_slice(op, x, starts, sizes, updates)
-        if batched or len(starts) != 1 or tuple(starts) != tuple(inserted):
-            raise unsupported("a scatter along several axes")
+        partial = any(x.shape[window] != size for window, size in sizes.items())
+        if batched or partial or len(starts) != 1 or tuple(starts) != tuple(inserted):
+            return indexing.scatter_flat(op, x, _places(s, indices, sizes, updates.shape), updates)
         [(axis, index)] = starts.items()
-        if any(x.shape[window] != size for window, size in sizes.items()):
-            raise unsupported("a scatter into part of an array")
         updates = movement.move(updates, range(len(batch)), range(axis, axis + len(batch)))
         extent = x.shape[axis]
         drops = "CLIP" not in str(s.params["mode"]) and not _unwrapped(index, extent)

@@ -1,11 +1,22 @@
 """What each JAX primitive computes."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from kerncheck.tracing import casts, elementwise, indexing, ir, jax_indexing, movement, rows
+from kerncheck.tracing import (
+    casts,
+    elementwise,
+    indexing,
+    ir,
+    jax_indexing,
+    jax_windows,
+    movement,
+    rows,
+    scans,
+)
 from kerncheck.tracing.elementwise import apply, number
 from kerncheck.tracing.ir import Value
 from kerncheck.tracing.jax_indexing import Step
@@ -38,9 +49,9 @@ def _slice(s: Step, x: Value) -> Value:
 
 
 def _pad(s: Step, x: Value, fill: Value) -> Value:
-    if any(between for _, _, between in s.params["padding_config"]):
-        raise unsupported("padding between elements")
-    return movement.pad(x, [(int(a), int(b)) for a, b, _ in s.params["padding_config"]], fill)
+    config = s.params["padding_config"]
+    x = movement.dilate(x, [int(between) + 1 for _, _, between in config], fill)
+    return movement.pad(x, [(int(a), int(b)) for a, b, _ in config], fill)
 
 
 def _iota(s: Step) -> Value:
@@ -89,9 +100,12 @@ def _sort(s: Step, keys: Value, *others: Value) -> list[Value]:
     ]
 
 
-def _cumsum(s: Step, x: Value) -> Value:
-    flipped = [s.params["axis"]] if s.params["reverse"] else []
-    return movement.flip(rows.along("cumsum", movement.flip(x, flipped), s.params["axis"]), flipped)
+def _cumulative(scan: Callable[[Value, int], Value]) -> Rule:
+    def rule(s: Step, x: Value) -> Value:
+        flipped = [s.params["axis"]] if s.params["reverse"] else []
+        return movement.flip(scan(movement.flip(x, flipped), s.params["axis"]), flipped)
+
+    return rule
 
 
 def _dot(s: Step, a: Value, b: Value) -> Value:
@@ -102,16 +116,6 @@ def _dot(s: Step, a: Value, b: Value) -> Value:
     if not isinstance(s.params["precision"], tuple | None) and algorithm not in exact:
         raise unsupported(f"the dot algorithm {s.params['precision']}")
     return rows.tensordot(a, b, inner[0], inner[1], [movement.as_tuple(x) for x in batch])
-
-
-def _conv(s: Step, x: Value, w: Value) -> Value:
-    p = s.params
-    if p["batch_group_count"] != 1 or any(step != 1 for step in p["lhs_dilation"]):
-        raise unsupported("a transposed or batch-grouped convolution")
-    left, right, out = p["dimension_numbers"]
-    args = [ir.transpose(x, left), ir.transpose(w, right)]
-    options = (p["window_strides"], p["padding"], p["rhs_dilation"], p["feature_group_count"])
-    return ir.transpose(rows.conv(args, *options), map(out.index, range(x.rank)))
 
 
 def _div(s: Step, a: Value, b: Value) -> Value:
@@ -150,6 +154,7 @@ def _arithmetic_shift(s: Step, x: Value, count: Value) -> Value:
 
 _SAME_NAME = (*elementwise.FUNCTIONS, *elementwise.STEPS, *elementwise.COMPARISONS)
 _SAME_NAME += ("add", "sub", "mul", "neg", "abs", "square", "rsqrt", "erf", "erfc", "pow")
+_SAME_NAME += tuple(elementwise.TRIGONOMETRY)
 _RENAMED = {
     "add_any": "add",
     "max": "maximum",
@@ -164,6 +169,7 @@ _COPIES = ("copy", "copy_p", "stop_gradient", "name", "sharding_constraint")
 
 RULES: dict[str, Rule] = {
     **jax_indexing.RULES,
+    **jax_windows.RULES,
     **{name: _named(name) for name in _SAME_NAME},
     **{name: _named(op) for name, op in _RENAMED.items()},
     **{f"reduce_{name}": _reduction(op) for name, op in _REDUCTIONS.items()},
@@ -194,9 +200,15 @@ RULES: dict[str, Rule] = {
     "tile": lambda s, x: movement.tile(x, s.params["reps"]),
     "pad": _pad,
     "iota": _iota,
-    "cumsum": _cumsum,
+    # Any value will do. The gradient of `cond` fills what the other branch saves with these.
+    "empty2": lambda s: ir.broadcast(casts.scalar(0, s.dtype), s.shape),
+    "cumsum": _cumulative(partial(rows.along, "cumsum")),
+    "cumprod": _cumulative(partial(scans.running, "mul")),
+    "cummax": _cumulative(partial(scans.running, "maximum")),
+    "cummin": _cumulative(partial(scans.running, "minimum")),
+    "cumlogsumexp": _cumulative(scans.running_logsumexp),
+    "reduce_prod": lambda s, x: scans.product(x, s.params["axes"]),
     "sort": _sort,
     "top_k": lambda s, x: rows.topk(x, s.params.get("axis", -1), s.params["k"]),
     "dot_general": _dot,
-    "conv_general_dilated": _conv,
 }

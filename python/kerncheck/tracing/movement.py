@@ -120,6 +120,17 @@ def pad(x: Value, widths: Iterable[Sequence[int]], fill: Value) -> Value:
     return x
 
 
+def dilate(x: Value, steps: Sequence[int], fill: Value) -> Value:
+    """Sets neighbours along each of the last axes `step` apart, with `fill` between them."""
+    for axis, step in enumerate(steps, x.rank - len(steps)):
+        n = x.shape[axis]
+        if step > 1 and n > 1:
+            gaps = broadcast(fill, replaced(x.shape, axis, n, step - 1))
+            spread = concat([unsqueeze(x, axis + 1), gaps], axis + 1)
+            x = cut(reshape(spread, replaced(x.shape, axis, n * step)), axis, 0, 1 - step)
+    return x
+
+
 def repeat(x: Value, count: int, axis: int | None, whole: bool = False) -> Value:
     """Repeats each element along an axis, or the whole run of them."""
     if axis is None:

@@ -117,6 +117,9 @@ def _call_ufunc(ufunc: Any, inputs: tuple[Any, ...], dtype: Any) -> "Traced":
 
 
 class Traced(NDArrayOperatorsMixin):
+    """Stands in for a NumPy array while a reference is traced. It has a shape and a dtype but no
+    data, and each operation on it adds to the graph."""
+
     def __init__(
         self,
         held: Value,

@@ -1,6 +1,7 @@
-"""Runs a NumPy function on arrays that hold no data, and says what NumPy's functions compute.
+"""Traces a NumPy function by running it on arrays that hold no data, and defines what NumPy's
+functions compute.
 
-Each has only the parameters that it understands, so that any other is a TypeError.
+Each definition takes only the parameters that it understands, so that any other is a TypeError.
 """
 
 from collections.abc import Callable, Sequence

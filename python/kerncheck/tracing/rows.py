@@ -29,6 +29,8 @@ def along(op: str, x: Value, axes: Any, *others: Value, **options: Any) -> Value
     if data is not None and data.dtype.kind in "bi" and not options:
         whole = np.cumsum(data, *axes) if op == "cumsum" else None
         return ir.constant(getattr(np, op)(data, axes, keepdims=True) if whole is None else whole)
+    if op == "sum" and count(x, axes) == 0:
+        return ir.constant(np.zeros(x.shape, np.int64).sum(axes, keepdims=True))
     extent = 1 if op in ir.REDUCTIONS else options.get("k")
     shape = [extent if axis in axes and extent is not None else n for axis, n in enumerate(x.shape)]
     return ir.node(op, [x, *others], shape, axes=axes, **options)
@@ -52,16 +54,25 @@ def variance(x: Value, axes: Any, correction: float, keepdims: Any) -> Value:
 
 
 def norm(x: Value, order: float | None, axes: Any, keepdims: Any) -> Value:
-    if order in (2, None):
+    if order is None or order == 2:
         return apply("sqrt", reduce("sum", apply("square", x), axes, keepdims))
-    if order not in (1, math.inf):
-        raise unsupported(f"a norm of order {order}")
-    return reduce("sum" if order == 1 else "max", apply("abs", x), axes, keepdims)
+    if order == 0:
+        return reduce("sum", apply("ne", x, 0), axes, keepdims)
+    if op := {1: "sum", math.inf: "max", -math.inf: "min"}.get(order):
+        return reduce(op, apply("abs", x), axes, keepdims)
+    powers = apply("pow", apply("abs", x), float(order))
+    return apply("pow", reduce("sum", powers, axes, keepdims), 1 / order)
 
 
 def affine(x: Value, gain: Value | None, bias: Value | None) -> Value:
     x = x if gain is None else apply("mul", x, gain)
     return x if bias is None else apply("add", x, bias)
+
+
+def layernorm(x: Value, axes: Any, eps: float, gain: Value | None, bias: Value | None) -> Value:
+    """The gain and bias are part of the op, which lets a kernel fold the mean into the bias."""
+    gain = gain or (bias and ir.constant(1.0))
+    return along("layernorm", x, axes, *filter(None, (gain, bias)), eps=eps)
 
 
 def sort(x: Value, axis: int, descending: bool = False) -> list[Value]:
@@ -143,28 +154,3 @@ def tensordot(a: Value, b: Value, left: Any, right: Any, batch: Any = ((), ())) 
     labels = [pairs.get(axis, a.rank + axis) for axis in range(b.rank)]
     free = [label for label in (*range(a.rank), *labels) if label not in pairs.values()]
     return contract(a, range(a.rank), b, labels, [*batch[0], *free])
-
-
-def conv(
-    args: Sequence[Value],
-    stride: Sequence[int],
-    padding: Sequence[Sequence[int]],
-    dilation: Sequence[int],
-    groups: int,
-) -> Value:
-    """`padding` has a pair for each spatial axis."""
-    x, w = args[:2]
-    if any(width < 0 for pair in padding for width in pair):
-        raise unsupported("a convolution with negative padding")
-    sizes = zip(x.shape[2:], w.shape[2:], stride, padding, dilation, strict=True)
-    shape = [(n + sum(pair) - d * (k - 1) - 1) // s + 1 for n, k, s, pair, d in sizes]
-    before, after = (movement.as_tuple(side) for side in zip(*padding, strict=True))
-    return ir.node(
-        "conv",
-        args,
-        (x.shape[0], w.shape[0], *shape),
-        stride=movement.as_tuple(stride),
-        padding=before if before == after else before + after,
-        dilation=movement.as_tuple(dilation),
-        groups=int(groups),
-    )

@@ -1,7 +1,6 @@
 """Runs a PyTorch function on tensors that hold no data.
 
-Under inference mode the dispatcher hands over composite ops such as softmax whole. Each op also
-runs on meta tensors, which check its arguments and give its dtype, shape and aliasing.
+An op with a rule is added to the graph. Any other op is decomposed, and its parts are traced.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,257 +10,218 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from kerncheck.arrays import to_numpy, torch_dtype
-from kerncheck.tracing import casts, ir, torch_ops
+from kerncheck.arrays import torch_dtype
+from kerncheck.tracing import casts, ir, torch_complex, torch_formulas, torch_ops
 from kerncheck.tracing.aliasing import Cell
 from kerncheck.tracing.ir import Value
 from kerncheck.tracing.session import (
     Argument,
     Input,
+    Unsupported,
     Untraceable,
     listed,
     reads_data,
     unsupported,
 )
+from kerncheck.tracing.torch_autograd import NeedsAutograd, with_autograd, without_autograd
+from kerncheck.tracing.torch_record import memory_of, record
+from kerncheck.tracing.torch_tensor import (
+    META,
+    Hollow,
+    Traced,
+    actual_of,
+    is_constant,
+    mapped,
+    stand_in_of,
+    tensors_in,
+    traced,
+)
 
-_META = torch.device("meta")
-_OPERAND_TYPES = ("Tensor", "number")
-_WITHOUT_EFFECT = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
-_DETERMINISTIC = {"dropout", "scaled_dot_product_attention"}  # Their rules refuse any dropout.
-
-
-def _mapped(function: Callable[[Any], Any], x: Any) -> Any:
-    if isinstance(x, dict):
-        return {key: _mapped(function, item) for key, item in x.items()}
-    return [_mapped(function, item) for item in x] if isinstance(x, list | tuple) else function(x)
-
-
-def _of_actual(method: str) -> Callable[[Any], Any]:
-    return lambda x: getattr(_actual(x), method)()
-
-
-def _tensors_in(x: Any) -> list[Any]:
-    if isinstance(x, list | tuple):
-        return [tensor for item in x for tensor in _tensors_in(item)]
-    return [x] if isinstance(x, torch.Tensor) else []
-
-
-class _Traced(torch.Tensor):  # type: ignore[misc]
-    """One that depends on no input also has its real value, and works on if a cache keeps it."""
-
-    __torch_function__ = torch._C._disabled_torch_function_impl
-    cell: Cell
-    stand_in: Any
-    actual: Any
-
-    @staticmethod
-    def of(cell: Cell, stand_in: Any, actual: Any = None) -> "_Traced":
-        result: _Traced = torch.Tensor._make_wrapper_subclass(
-            _Traced,
-            stand_in.shape,
-            strides=stand_in.stride(),
-            storage_offset=stand_in.storage_offset(),
-            dtype=stand_in.dtype,
-        )
-        result.cell, result.stand_in, result.actual = cell, stand_in, actual
-        return result
-
-    @classmethod
-    def __torch_dispatch__(cls, op: Any, _types: Any, args: Any = (), options: Any = None) -> Any:
-        if op._schema.is_mutable:
-            raise unsupported("a write to a tensor that an earlier call made")
-        return op(*_mapped(_actual, args), **_mapped(_actual, options or {}))
-
-    def __repr__(self) -> str:
-        return f"traced({list(self.shape)}, {self.dtype})"
-
-    # torch.tensor([x]) calls these with dispatch switched off.
-    item, tolist = _of_actual("item"), _of_actual("tolist")
-    __bool__, __float__ = _of_actual("__bool__"), _of_actual("__float__")
-    __int__, __index__ = _of_actual("__int__"), _of_actual("__index__")
-    numpy = __array__ = __dlpack__ = data_ptr = untyped_storage = __reduce_ex__ = reads_data
-    data = property(lambda self: self.detach(), reads_data)
-
-
-def _is_constant(x: Any) -> bool:
-    return not isinstance(x, _Traced) or (x.actual is not None and not x.cell.holds_inputs())
-
-
-def _actual(x: Any) -> Any:
-    if not _is_constant(x):
-        reads_data()
-    return x.actual if isinstance(x, _Traced) else x
-
-
-def _stand_in(x: Any) -> Any:
-    if isinstance(x, torch.Tensor):
-        return _traced(x).stand_in
-    return _META if isinstance(x, torch.device) else x
-
-
-def _traced(x: Any) -> Any:
-    if isinstance(x, _Traced) or not isinstance(x, torch.Tensor):
-        return x
-    casts.name_of(x.dtype)
-    cell = Cell(ir.constant(to_numpy(x)))
-    cell.writable = False
-    return _Traced.of(cell, _like(x), x)
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 
 
 @cache
-def _parameters(op: Any) -> dict[str, tuple[Any, bool]]:
-    """The default of each parameter, and whether it takes an operand."""
-    return {
-        p.name: (
-            p.default_value,
-            p.name not in torch_ops.PLAIN_NUMBERS and any(t in str(p.type) for t in _OPERAND_TYPES),
-        )
-        for p in op._schema.arguments
-    }
+def _is_composite(op: Any) -> bool:
+    """Whether PyTorch itself runs the op by calling others."""
+    return bool(torch._C._dispatch_has_kernel_for_dispatch_key(op.name(), _COMPOSITE))
 
 
-def _by_rule(op: Any, name: str, given: dict[str, Any], outs: Sequence[Any]) -> list[Value]:
-    dtype = casts.name_of(outs[0].dtype)
-    own = casts.name_of(given["self"].dtype) if isinstance(given.get("self"), _Traced) else dtype
-    computed = own if dtype == "bool" else dtype
-
-    def operand(x: Any) -> Any:
-        if isinstance(x, _Traced):
-            return x.cell.read()
-        rounded = name not in torch_ops.UNROUNDED_SCALARS
-        return None if x is None else casts.scalar(x, computed, rounded)
-
-    values = {
-        key: _mapped(operand, given.get(key, default)) if is_operand else given.get(key, default)
-        for key, (default, is_operand) in _parameters(op).items()
-    }
-    if values.get("dtype") is not None and isinstance(given.get("self"), _Traced):
-        if name == "view":
-            raise unsupported("a view of a tensor's bits")
-        values["self"], own = casts.cast(values["self"], own, dtype), dtype
-    call = torch_ops.Call(
-        values,
-        lambda key: _mapped(lambda x: x if x is None else casts.name_of(x.dtype), given[key]),
-        [tuple(out.shape) for out in outs],
-        dtype,
-    )
-    results = listed(torch_ops.RULES[name](call))
-    unread = given.keys() - call.read - _WITHOUT_EFFECT
-    if unread and name not in torch_ops.BY_RESULT:
-        raise unsupported(f"torch's {name} with {min(unread)}")
-    if [v.shape for v in results] != call.shapes:
-        raise unsupported(f"this form of torch's {name}")
-    if name in torch_ops.BY_RESULT:
-        return results
-    return [casts.settled(v, casts.name_of(o.dtype)) for v, o in zip(results, outs, strict=True)]
+def _is_random(op: Any) -> bool:
+    """A composite op such as dropout may draw nothing, and attention's rule refuses dropout."""
+    seeded = torch.Tag.nondeterministic_seeded in op.tags
+    return seeded and not _is_composite(op) and "scaled_dot_product" not in op.name()
 
 
-def _shares_memory(a: Any, b: Any) -> bool:
-    return bool(a.untyped_storage()._cdata == b.untyped_storage()._cdata)
+def _out_of_place(op: Any) -> Any:
+    """The op that returns what an op such as `lerp_` writes to its first argument."""
+    name = op._schema.name.removeprefix("aten::").removesuffix("_")
+    packet = getattr(torch.ops.aten, name, None)
+    if packet is None or packet is op.overloadpacket:
+        raise unsupported(f"torch's {op.__name__}")
+    return packet
 
 
 class _Mode(TorchDispatchMode):  # type: ignore[misc]
+    """Intercepts each ATen op that a traced function runs, and adds the op to the graph."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._decomposing: list[Any] = []
+        # The memory of captured tensors. A write that nothing reads, such as batch norm's to its
+        # running statistics, changes no result, and is left out.
+        self._read: set[int] = set()
+        self._written: set[int] = set()
+
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False
 
+    def lifted(self, x: Any) -> Any:
+        if isinstance(x, torch.Tensor) and not isinstance(x, Hollow) and x.layout == torch.strided:
+            self._read.add(memory_of(x))
+        return traced(x)
+
+    def check_writes(self) -> None:
+        if self._read & self._written:
+            raise Untraceable("The reference writes into a tensor that is not traced.")
+
     def __torch_dispatch__(self, op: Any, _types: Any, args: Any = (), options: Any = None) -> Any:
         options = options or {}
         name = op._schema.name.removeprefix("aten::")
-        writes = op._schema.is_mutable
-        if name in ("lift_fresh", "detach_"):
-            result = _traced(args[0])
-            result.cell.writable |= name == "lift_fresh" and not _is_shared(args[0])
+        if name == "detach_" or (name == "lift_fresh" and args[0].is_complex()):
+            return args[0]
+        if name in ("is_same_size", "_has_same_storage_numel"):
+            return op(*(stand_in_of(traced(x)) for x in args))
+        if name == "lift_fresh":
+            result = traced(args[0])
+            result.cell.writable |= not _is_shared(args[0])
             return result
-        if writes and (not name.endswith("_") or torch.Tag.inplace_view in op.tags):
+        if op._schema.is_mutable and name.endswith("_") and isinstance(args[0], torch.Tensor):
+            if torch.Tag.inplace_view in op.tags:
+                return self._reshaped_in_place(op, args, options)
+            if not isinstance(args[0], Hollow) and not _is_random(op):
+                self._written.add(memory_of(args[0]))
+                return args[0]
+        elif op._schema.is_mutable and name not in torch_formulas.FORMULAS:
             raise unsupported(f"torch's {op.__name__}")
         name = torch_ops.base_name(name)
-        if torch.Tag.nondeterministic_seeded in op.tags and name not in _DETERMINISTIC:
+        if _is_random(op):
             raise Untraceable(f"The reference draws random numbers in {name}.")
-        args, options = _mapped(_traced, args), _mapped(_traced, options)
-        tensors = _tensors_in([*args, *options.values()])
-        if writes and not args[0].cell.writable:
-            raise Untraceable("The reference writes into a tensor that is not traced.")
-        constant = all(map(_is_constant, tensors))
-        if name == "index" and any(x.dtype == torch.bool for x in tensors[1:]):
-            args[1] = _without_masks(args[1])
-            tensors = _tensors_in(args)
+        if torch_complex.involves(name, args, options):
+            return self._of_complex(op, name, args, options)
         if name not in torch_ops.RULES:
+            return self._without_rule(op, name, args, options)
+        try:
+            return self._record(op, name, args, options)
+        except Unsupported as refusal:
+            refusal.withdraw()
+            try:
+                return self._without_rule(op, name, args, options)
+            except Unsupported as second:
+                second.withdraw()
+                raise unsupported(refusal.what) from None
+
+    def _reshaped_in_place(self, op: Any, args: Any, options: Any) -> Any:
+        if not isinstance(args[0], Traced) or "resize" in op.__name__ or "set_" in op.__name__:
+            raise unsupported(f"torch's {op.__name__}")
+        with self:
+            view = _out_of_place(op)(*args, **options)
+        args[0].become(view)
+        return args[0]
+
+    def _of_complex(self, op: Any, name: str, args: Any, options: Any) -> Any:
+        args, options = mapped(torch_complex.lifted, args), mapped(torch_complex.lifted, options)
+        with self:
+            result = torch_complex.run(op, name, args, options)
+            if result is NotImplemented and _is_composite(op):
+                result = op._op_dk(_COMPOSITE, *args, **options)
+        if result is not NotImplemented:
+            return result
+        if op._schema.is_mutable or not all(
+            map(is_constant, tensors_in([*args, *options.values()]))
+        ):
+            raise unsupported(f"torch's {name} of complex numbers")
+        return op(*mapped(actual_of, args), **mapped(actual_of, options))
+
+    def _without_rule(self, op: Any, name: str, args: Any, options: Any) -> Any:
+        if _is_composite(op):
             with self:
-                result = op.decompose(*args, **options)
-            if result is not NotImplemented:
-                return result
-            if not constant:
-                if torch.Tag.data_dependent_output in op.tags:
-                    reads_data()
-                raise unsupported(f"torch's {name}")
-        actual = op(*_mapped(_actual, args), **_mapped(_actual, options)) if constant else None
-        if constant and not all(isinstance(x, torch.Tensor) for x in listed(actual)):
-            return actual
-        return self._record(op, name, args, options, tensors, actual)
+                return op._op_dk(_COMPOSITE, *args, **options)
+        changes = op._schema.is_mutable or "batch_norm" in name
+        if all(map(is_constant, tensors_in([*args, *options.values()]))) and not changes:
+            return self._record(op, None, args, options)
+        if op._schema.is_mutable and op._schema.name.endswith("_"):
+            with self:
+                return args[0].copy_(_out_of_place(op)(*args, **options))
+        formula = torch_formulas.find(op, name)
+        # PyTorch defines some ops by a primitive, and the primitive by the op.
+        if formula and self._decomposing.count(op) < 2:
+            return self._decomposed(op, name, formula, args, options)
+        if torch.Tag.data_dependent_output in op.tags:
+            reads_data()
+        raise unsupported(f"torch's {name}")
 
-    def _record(
-        self, op: Any, name: str, args: Any, options: Any, tensors: list[_Traced], actual: Any
-    ) -> Any:
-        given = dict(zip(_parameters(op), args, strict=False)) | options
-        if op._schema.is_mutable:
-            out = args[0].stand_in
-        elif actual is not None and not any(x.stand_in.numel() for x in tensors):
-            out = _mapped(_like, actual)
-        else:
-            out = op(*_mapped(_stand_in, args), **_mapped(_stand_in, options))
-        outs = listed(out)
-        if name in torch_ops.RULES:
-            values = _by_rule(op, name, given, outs)
-        else:
-            values = [_traced(x).cell.read() for x in listed(actual)]
-        if op._schema.is_mutable:
-            args[0].cell.write(values[0], from_inputs=actual is None)
-            return args[0]
-        results = []
-        for i, (value, stand_in) in enumerate(zip(values, outs, strict=True)):
-            base = next((x for x in tensors if _shares_memory(x.stand_in, stand_in)), None)
-            write_back = torch_ops.write_back(name, given) if base is not None else None
-            cell = Cell(value, base.cell if base is not None else None, write_back)
-            results.append(
-                _Traced.of(cell, stand_in, None if actual is None else listed(actual)[i])
-            )
-        return results if isinstance(out, list | tuple) else results[0]
+    def _decomposed(self, op: Any, name: str, formula: Any, args: Any, options: Any) -> Any:
+        self._decomposing.append(op)
+        try:
+            with self:
+                result = formula(*args, **options)
+                if result is NotImplemented:
+                    raise unsupported(f"torch's {name}")
+                # A formula may hand back its argument where the op makes a copy.
+                return result if op.is_view else _like_results(_copied, result)
+        except Unsupported as refusal:
+            if len(self._decomposing) > 1 or name in refusal.what.split():
+                raise
+            refusal.withdraw()
+            raise unsupported(f"{refusal.what} (within {name})") from None
+        finally:
+            self._decomposing.pop()
+
+    def _record(self, op: Any, name: str | None, args: Any, options: Any) -> Any:
+        args, options = mapped(self.lifted, args), mapped(self.lifted, options)
+        return record(op, name, args, options, bool(self._decomposing))
 
 
-def _without_masks(indices: list[Any]) -> list[Any]:
-    """A meta tensor cannot say how many elements a mask keeps."""
-    result = []
-    for index in indices:
-        if index is None or index.dtype != torch.bool:
-            result.append(index)
-        elif _is_constant(index) and index.dim():
-            result += map(_traced, _actual(index).nonzero(as_tuple=True))
-        else:
-            raise unsupported("a boolean mask as a subscript")
-    return result
+def _copied(x: Any) -> Any:
+    return x.clone() if isinstance(x, torch.Tensor) else x
 
 
-def _like(x: Any) -> Any:
-    return torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device=_META)
+def _like_results(function: Callable[[Any], Any], results: Any) -> Any:
+    return (
+        tuple(map(function, results)) if isinstance(results, tuple) else mapped(function, results)
+    )
 
 
 def _is_shared(x: Any) -> bool:
     """Whether a fresh tensor is a window on a NumPy array."""
-    return not isinstance(x, _Traced) and not x.untyped_storage().resizable()
+    return not isinstance(x, Traced) and not x.untyped_storage().resizable()
+
+
+def _run(function: Callable[..., Any], arguments: Sequence[Argument]) -> list[tuple[Value, str]]:
+    def given(x: Input) -> Traced:
+        stand_in = torch.empty(x.shape, dtype=torch_dtype(x.dtype), device=META)
+        return Traced.of(Cell(ir.tensor(x)), stand_in)
+
+    args = [given(x) if isinstance(x, Input) else x for x in arguments]
+    with _Mode() as mode:
+        results = listed(function(*args))
+    if not all(isinstance(x, torch.Tensor) for x in results):
+        raise Untraceable("The reference returns something other than tensors.")
+    values = [(mode.lifted(x).cell.read(), casts.name_of(x.dtype)) for x in results]
+    mode.check_writes()
+    return values
 
 
 def run(function: Callable[..., Any], arguments: Sequence[Argument]) -> list[tuple[Value, str]]:
-    def given(x: Input) -> _Traced:
-        stand_in = torch.empty(x.shape, dtype=torch_dtype(x.dtype), device=_META)
-        return _Traced.of(Cell(ir.tensor(x)), stand_in)
-
-    # The bookkeeping for a view of a captured tensor would reject the traced tensor that it gets.
-    views = torch._C.DispatchKeySet(torch._C.DispatchKey.ADInplaceOrView)
-    with torch.inference_mode(), torch._C._ExcludeDispatchKeyGuard(views):
-        args = [given(x) if isinstance(x, Input) else x for x in arguments]
-        with _Mode():
-            results = listed(function(*args))
-        if not all(isinstance(x, torch.Tensor) for x in results):
-            raise Untraceable("The reference returns something other than tensors.")
-        return [(_traced(x).cell.read(), casts.name_of(x.dtype)) for x in results]
+    # With oneDNN on, an LSTM is one opaque op.
+    had_onednn = torch._C._get_mkldnn_enabled()
+    torch._C._set_mkldnn_enabled(False)
+    try:
+        with without_autograd():
+            return _run(function, arguments)
+    except NeedsAutograd:
+        with with_autograd():
+            return _run(function, arguments)
+    finally:
+        torch._C._set_mkldnn_enabled(had_onednn)

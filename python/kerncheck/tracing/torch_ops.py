@@ -2,18 +2,28 @@
 
 from typing import Any
 
-from kerncheck.tracing import casts, elementwise, indexing, ir, movement, rows, torch_layers
-from kerncheck.tracing.aliasing import WriteBack
+from kerncheck.tracing import (
+    casts,
+    elementwise,
+    ir,
+    movement,
+    rows,
+    scans,
+    torch_indexing,
+    torch_layers,
+    torch_rearranging,
+    torch_windows,
+)
 from kerncheck.tracing.elementwise import apply, number
-from kerncheck.tracing.ir import Shape, Value
+from kerncheck.tracing.ir import Value
 from kerncheck.tracing.session import unsupported
-from kerncheck.tracing.torch_layers import Call, Rule
-
-__all__ = ["BY_RESULT", "PLAIN_NUMBERS", "RULES", "UNROUNDED_SCALARS", "Call"]
+from kerncheck.tracing.torch_call import Call, Rule, each, scaled
 
 PLAIN_NUMBERS = {"alpha", "beta", "correction", "ord", "p", "threshold"}
 # These take a scalar in float32, where the others may round it to the tensor's dtype.
 UNROUNDED_SCALARS = {"mul", "div", "pow", "leaky_relu", "addcmul", "addcdiv"}
+
+SPLITS = ("split", "split_with_sizes", "chunk", "unsafe_split", "unsafe_chunk")
 
 _SPELLINGS = {
     "subtract": "sub",
@@ -23,6 +33,8 @@ _SPELLINGS = {
     "clip": "clamp",
     "concat": "cat",
     "concatenate": "cat",
+    "_unsafe_index": "index",
+    "_unsafe_index_put": "index_put",
     "__and__": "bitwise_and",
     "__iand__": "bitwise_and",
     "__or__": "bitwise_or",
@@ -37,25 +49,6 @@ def base_name(name: str) -> str:
     """One name for an op, its aliases and its in-place form."""
     name = name if name.startswith("__") else name.removesuffix("_")
     return _SPELLINGS.get(name, name)
-
-
-def write_back(name: str, given: dict[str, Any]) -> WriteBack | None:
-    """How a write to the view that an op returned changes the tensor that it views."""
-    key: list[Any]
-    if name == "select":
-        key = [given["index"]]
-    elif name == "slice":
-        key = [slice(given.get("start"), given.get("end"), given.get("step"))]
-    elif name in ("alias", "detach", "view", "unsqueeze"):
-        return lambda whole, part: ir.reshape(part, whole.shape)
-    else:
-        return None
-    key = [slice(None)] * (given.get("dim", 0) % given["self"].dim()) + key
-    return lambda whole, part: indexing.assign(whole, key, part)
-
-
-def _scaled(x: Value, factor: float | None) -> Value:
-    return x if factor in (1, None) else apply("mul", x, factor)
 
 
 def _dims(a: Call) -> Any:
@@ -81,6 +74,8 @@ def _variance(a: Call) -> Value:
 
 
 def _div(a: Call) -> Value:
+    if a.rounding_mode == "trunc" and a.result_dtype in casts.MANTISSA:
+        return apply("trunc", apply("div", a.self, a.other))  # The quotient is rounded first.
     if a.rounding_mode:
         return elementwise.divide_whole(a.self, a.other, a.rounding_mode)
     return apply("div", a.self, a.other)
@@ -99,25 +94,6 @@ def _topk(a: Call) -> list[Value]:
     indices = results[1]
     unordered = ir.node("argtopk", indices.args, indices.shape, **indices.options, sorted=False)
     return [ir.node("unordered", (), indices.shape), unordered]
-
-
-def _key(a: Call) -> list[Any]:
-    return [
-        slice(None) if index is None else indexing.Mask(index) if dtype in ("bool", "u8") else index
-        for index, dtype in zip(a.indices, a.dtype_of("indices"), strict=True)
-    ]
-
-
-def _corner(x: Value, shape: Shape, whole: int | None = None) -> Value:
-    for axis, extent in enumerate(shape):
-        x = x if axis == whole or not x.rank else movement.cut(x, axis, 0, extent)
-    return x
-
-
-def _scatter(op: str) -> Rule:
-    return lambda a: indexing.scatter_along(
-        op, a.self, a.index, _corner(a.src or a.value, a.index.shape), a.dim
-    )
 
 
 def _split(a: Call) -> list[Value]:
@@ -163,8 +139,11 @@ def _filled_with(key: str) -> Rule:
     return lambda a: ir.broadcast(_stored(a, key), a.shapes[0])
 
 
-def _each(names: str, rule: Rule) -> dict[str, Rule]:
-    return dict.fromkeys(names.split(), rule)
+def _running_extreme(op: str) -> Rule:
+    return lambda a: [
+        scans.running(f"{op}imum", a.self, a.dim),
+        ir.missing(f"the indices of torch's cum{op}", a.shapes[1]),
+    ]
 
 
 def _unary(name: str) -> Rule:
@@ -181,17 +160,20 @@ def _bitwise(name: str) -> Rule:
 
 # The result's shape and dtype say all that the other arguments of these do.
 BY_RESULT: dict[str, Rule] = {
-    **_each(
+    **each(
         "view reshape _unsafe_view _reshape_alias view_as reshape_as flatten unflatten squeeze "
         "unsqueeze alias detach clone contiguous",
         lambda a: ir.reshape(a.self, a.shapes[0]),
     ),
-    **_each("expand expand_as broadcast_to", lambda a: ir.broadcast(a.self, a.shapes[0])),
-    **_each("split split_with_sizes chunk unsafe_split unsafe_chunk", _split),
-    **_each("zeros zeros_like new_zeros zero", _filled(0)),
-    **_each("ones ones_like new_ones", _filled(1)),
-    **_each("full full_like new_full", _filled_with("fill_value")),
-    **_each("empty empty_like new_empty", lambda a: ir.node("empty", (), a.shapes[0])),
+    **each("expand expand_as broadcast_to", lambda a: ir.broadcast(a.self, a.shapes[0])),
+    **dict.fromkeys(SPLITS, _split),
+    **each("zeros zeros_like new_zeros zero _efficientzerotensor", _filled(0)),
+    **each("ones ones_like new_ones", _filled(1)),
+    **each("full full_like new_full", _filled_with("fill_value")),
+    **each(
+        "empty empty_like new_empty empty_strided new_empty_strided empty_permuted",
+        lambda a: ir.node("empty", (), a.shapes[0]),
+    ),
     "fill": _filled_with("value"),
     "scalar_tensor": _filled_with("s"),
     "_to_copy": lambda a: a.self,
@@ -202,12 +184,16 @@ BY_RESULT: dict[str, Rule] = {
 
 _UNARY = (*elementwise.FUNCTIONS, *elementwise.STEPS, "neg", "abs", "square", "reciprocal", "rsqrt")
 _UNARY += ("erf", "erfc", "log10", "round", "relu", "sigmoid", "silu", "logical_not")
+_UNARY += tuple(elementwise.TRIGONOMETRY)
 _BINARY = (*elementwise.COMPARISONS, "mul", "maximum", "minimum", "fmod", "remainder", "logaddexp")
-_BINARY += ("logical_and", "logical_or", "logical_xor", "floor_divide")
+_BINARY += ("logical_and", "logical_or", "logical_xor", "floor_divide", "hypot")
 
 RULES: dict[str, Rule] = {
     **BY_RESULT,
+    **torch_indexing.RULES,
     **torch_layers.RULES,
+    **torch_rearranging.RULES,
+    **torch_windows.RULES,
     **{name: _unary(name) for name in (*_UNARY, "isnan", "isinf", "isfinite")},
     **{name: _binary(name) for name in _BINARY},
     **{f"bitwise_{name}": _bitwise(name) for name in ("and", "or", "xor", "not")},
@@ -215,15 +201,15 @@ RULES: dict[str, Rule] = {
     **{op: _reduction(op) for op in ("sum", "mean", "logsumexp", "argmax", "argmin", "any", "all")},
     **{f"a{op}": _reduction(op) for op in ("max", "min")},
     **{op: _extreme(op) for op in ("max", "min")},
-    "add": lambda a: apply("add", a.self, _scaled(a.other, a.alpha)),
-    "sub": lambda a: apply("sub", a.self, _scaled(a.other, a.alpha)),
-    "rsub": lambda a: apply("sub", a.other, _scaled(a.self, a.alpha)),
+    "add": lambda a: apply("add", a.self, scaled(a.other, a.alpha)),
+    "sub": lambda a: apply("sub", a.self, scaled(a.other, a.alpha)),
+    "rsub": lambda a: apply("sub", a.other, scaled(a.self, a.alpha)),
     "div": _div,
     "pow": lambda a: elementwise.power(a.self, a.exponent),
     "addcmul": lambda a: apply(
         "add", a.self, apply("mul", apply("mul", a.tensor1, a.tensor2), a.value)
     ),
-    **_each("clamp clamp_min clamp_max", lambda a: elementwise.clamp(a.self, a.min, a.max)),
+    **each("clamp clamp_min clamp_max", lambda a: elementwise.clamp(a.self, a.min, a.max)),
     "hardtanh": lambda a: elementwise.clamp(a.self, a.min_val, a.max_val),
     "where": lambda a: apply("where", a.condition, a.self, a.other),
     "masked_fill": lambda a: apply("where", a.mask, _stored(a, "value"), a.self),
@@ -235,6 +221,10 @@ RULES: dict[str, Rule] = {
     "linalg_vector_norm": lambda a: rows.norm(a.self, a.ord, _dims(a), a.keepdim),
     "norm": lambda a: rows.norm(a.self, a.p, _dims(a), a.keepdim),
     "cumsum": lambda a: rows.along("cumsum", a.self, a.dim),
+    "prod": lambda a: scans.product(a.self, _dims(a), a.keepdim),
+    "cumprod": lambda a: scans.running("mul", a.self, a.dim),
+    **{f"cum{op}": _running_extreme(op) for op in ("max", "min")},
+    "logcumsumexp": lambda a: scans.running_logsumexp(a.self, a.dim),
     "sort": _sort,
     "topk": _topk,
     "t": lambda a: ir.transpose(a.self, reversed(range(a.self.rank))),
@@ -249,23 +239,5 @@ RULES: dict[str, Rule] = {
     "stack": lambda a: movement.stack(a.tensors, a.dim),
     "repeat": lambda a: movement.tile(a.self, a.repeats),
     "repeat_interleave": _repeat_interleave,
-    **_each("pad constant_pad_nd", _pad),
-    "index": lambda a: indexing.subscript(a.self, _key(a)),
-    **_each(
-        "index_put _index_put_impl",
-        lambda a: indexing.assign(
-            a.self, _key(a), a.values, "scatter_add" if a.accumulate else "scatter"
-        ),
-    ),
-    "index_select": lambda a: indexing.gather(a.self, ir.reshape(a.index, [-1]), a.dim),
-    "index_copy": lambda a: indexing.scatter("scatter", a.self, a.index, a.source, a.dim),
-    "index_add": lambda a: indexing.scatter(
-        "scatter_add", a.self, a.index, _scaled(a.source, a.alpha), a.dim
-    ),
-    "gather": lambda a: indexing.take_along(
-        _corner(a.self, a.index.shape, ir.axis_of(a.self, a.dim)), a.index, a.dim
-    ),
-    "take_along_dim": lambda a: indexing.take_along(a.self, a.indices, a.dim),
-    "scatter": _scatter("scatter"),
-    "scatter_add": _scatter("scatter_add"),
+    **each("pad constant_pad_nd", _pad),
 }

@@ -1,0 +1,1 @@
+"""Compares this checkout with an earlier commit. scripts/compare-release runs it."""

@@ -1,0 +1,1 @@
+"""Acceptance runs of `kerncheck run` on released code."""

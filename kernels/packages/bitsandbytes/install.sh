@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+wheels bitsandbytes==0.51.0

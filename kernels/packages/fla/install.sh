@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+wheels fla-core==0.6.2

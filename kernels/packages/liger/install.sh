@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+wheels liger-kernel==0.8.7

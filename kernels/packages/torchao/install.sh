@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+wheels torchao==0.18.0

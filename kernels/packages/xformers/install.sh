@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+wheels xformers==0.0.36

@@ -1,0 +1,1 @@
+"""Runs a function's cases on the virtual GPU."""
