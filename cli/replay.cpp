@@ -26,8 +26,8 @@ static TargetResult replay_saved_launch(const Finding& saved, const HostContext&
       .name = saved.target_name, .device = virtual_gpu::describe(host.arch), .is_replay = true};
   if (!saved.test.tensors.empty())
     throw Unsupported(
-        "this is a finding of kerncheck.check, so run its test again; `verify --device virtual` "
-        "gives findings that repro and --emit take");
+        "the functions of this kerncheck.check could not be saved; use kerncheck run {}",
+        host.command);
   if (host.saved_launch.empty())
     throw Unsupported(
         "the finding holds no launch, since that was too large or is not all that it takes; use "

@@ -115,8 +115,9 @@ struct Defect {
 /// How a finding is listed in one run's report. These facts depend on the output folder and the
 /// baseline, so the finding's own file does not hold them.
 struct ReportEntry {
-  std::string file;   ///< Its name in findings/.
-  std::string rerun;  ///< The command that replays it.
+  std::string file;    ///< Its name in findings/.
+  std::string rerun;   ///< The command that replays it.
+  std::string python;  ///< The interpreter that this command must name, if any.
   /// Its signature and then those of its other symptoms, in a form that outlasts edits elsewhere
   /// in the source.
   std::vector<std::string> anchors;

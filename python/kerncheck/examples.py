@@ -1,5 +1,4 @@
-"""Turns example arguments into shapes that vary, for `check(like=...)`, and passes on the arguments
-that are no tensors."""
+"""Turns example arguments into shapes that vary, for `check(like=...)`."""
 
 import functools
 import inspect
@@ -13,28 +12,13 @@ from .arrays import dtype_name, to_numpy
 from .functions import Function
 from .notation import NAME
 from .pairs import Pair
-from .standalone.calls import leaves_of
+from .standalone.calls import TensorSlot, leaves_of, replaced
 
 _LEAST_TOP = 64
 
 
 def _is_tensor(value: Any) -> bool:
     return hasattr(value, "shape") and hasattr(value, "dtype") and not isinstance(value, np.generic)
-
-
-def _replace(value: Any, next_tensor: Callable[[], Any]) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _replace(part, next_tensor) for key, part in value.items()}
-    if isinstance(value, tuple | list) and any(map(_is_tensor, leaves_of(value))):
-        parts = [_replace(part, next_tensor) for part in value]
-        return type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)
-    return next_tensor() if _is_tensor(value) else value
-
-
-def with_keywords(function: Function, keywords: Mapping[str, Any]) -> Function:
-    return functools.update_wrapper(
-        lambda *args: function(*args, **keywords), function, assigned=(), updated=()
-    )
 
 
 class Example:
@@ -68,14 +52,9 @@ class Example:
         if not self.tensors:
             raise ValueError("like must hold at least one tensor")
 
-    def taking_tensors(self, function: Function) -> Function:
-        def call(*tensors: Any) -> Any:
-            rest = iter(tensors)
-            return function(
-                *_replace(self._args, rest.__next__), **_replace(self._keywords, rest.__next__)
-            )
-
-        return functools.update_wrapper(call, function, assigned=(), updated=())
+    def arguments(self) -> tuple[list[Any], dict[str, Any]]:
+        """The call's arguments, as `with_arguments` takes them."""
+        return replaced((self._args, self._keywords), _is_tensor, lambda: TensorSlot)  # type: ignore[no-any-return]
 
     def fill_in(self, pair: Pair) -> None:
         """Gives the pair its shapes and dtypes, and ranges and layouts where the caller has given

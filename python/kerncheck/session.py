@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import copy
 import importlib
+import itertools
 import json
 import math
 import os
@@ -21,8 +22,12 @@ from . import examples, functions, notation, wire
 from .arrays import Array, dtype_name, to_numpy
 from .functions import Function
 from .pairs import Pair
+from .saved_check import SavedCheck
 from .server import Server
+from .standalone.calls import with_arguments
 from .virtual.case import holding
+
+_check_numbers = itertools.count(1)
 
 
 @dataclass(frozen=True)
@@ -46,17 +51,26 @@ class CheckFailed(AssertionError):
     """Raised unless a check passes: the kernel, or both it and its reference, are wrong. The
     `report` attribute has the details."""
 
-    def __init__(self, report: Report, finding: str = ""):
+    def __init__(self, report: Report, finding: str = "", saved: SavedCheck | None = None):
         super().__init__(report)
         self.report = report
-        self._finding = finding
+        self._finding, self._saved = finding, saved
 
     def tell_run(self) -> None:
         """Under `kerncheck run`, puts the finding or the doubt in the run's own reports."""
         if control.is_active() and self._finding:
-            control.pass_on(self._finding)
+            control.pass_on(json.dumps(json.loads(self._finding) | self._replay()))
         elif control.is_active() and self.report.verdict != "fail":
             control.doubt(f"the check of {self.report.details['name']} was inconclusive")
+
+    def _replay(self) -> dict[str, Any]:
+        """What runtime/protocol.hpp adds to a finding of `check`."""
+        try:
+            return (
+                {"replay": self._saved.files() | {"python": sys.executable}} if self._saved else {}
+            )
+        except Exception as error:
+            return {"no_replay": functions.describe_error(error)}
 
 
 @atexit.register
@@ -99,13 +113,15 @@ def _progress_line(name: str) -> Iterator[Callable[[str], None]]:
         show("")
 
 
-def _conclude(answer: tuple[str, str, list[dict[str, Any]], str]) -> Report:
+def _conclude(
+    answer: tuple[str, str, list[dict[str, Any]], str], saved: SavedCheck | None = None
+) -> Report:
     __tracebackhide__ = True
-    text, details, findings, saved = answer
+    text, details, findings, finding = answer
     inputs = {n: wire.inflate(*a).copy() for n, a in findings[0].items()} if findings else {}
     report = Report(text.rstrip(), json.loads(details)["targets"][0], inputs)
     if report.verdict != "pass":
-        raise (CheckFailed if report.verdict == "fail" else Inconclusive)(report, saved)
+        raise (CheckFailed if report.verdict == "fail" else Inconclusive)(report, finding, saved)
     # Nobody reads the report of a test that passes.
     for note in report.details["notes"]:
         if re.search("rerun in float64|is lossy|unjudged|pin-inert|saturates", note):
@@ -142,6 +158,7 @@ def check(
     arguments raises ValueError. docs/python.md describes each of them.
     """
     __tracebackhide__ = True
+    number = next(_check_numbers)
     if reference is None and not spec:
         raise ValueError("give a reference, a spec or both")
     if not callable(candidate) or not (reference is None or callable(reference)):
@@ -168,11 +185,11 @@ def check(
     if on_gpu and functions.has_weights_on_cpu(candidate):
         candidate = copy.deepcopy(candidate)  # The caller's module stays where it is.
     example = None if like is None else examples.Example(like, kwargs or {}, reference or candidate)
-    if example or kwargs:
-        adapt = (
-            example.taking_tensors if example else lambda f: examples.with_keywords(f, kwargs or {})
-        )
-        candidate, reference = adapt(candidate), None if reference is None else adapt(reference)
+    given = {"candidate": candidate} | ({} if reference is None else {"reference": reference})
+    arguments = example.arguments() if example else ([], dict(kwargs)) if kwargs else None
+    if arguments:
+        candidate = with_arguments(candidate, *arguments)
+        reference = None if reference is None else with_arguments(reference, *arguments)
     named = {":candidate": candidate} | ({":reference": reference} if reference is not None else {})
     pair = Pair(
         (":candidate", candidate),
@@ -195,8 +212,9 @@ def check(
         try:
             if example:
                 example.fill_in(pair)
+            target_file = pair.target_file()
             answer = _core().check(
-                pair.target_file(),
+                target_file,
                 name,
                 Server(named, functions.calling_site()).handle,
                 contract,
@@ -212,7 +230,7 @@ def check(
         except ValueError as error:
             # The lines that it cites are those of a target file that the caller never sees.
             raise ValueError(re.sub(rf"\b{name}:\d+: ", "", str(error))) from error.__cause__
-    return _conclude(answer)
+    return _conclude(answer, SavedCheck(target_file, given, arguments, number))
 
 
 def check_tags(model: Any, inputs: Any = None, *, reference: Any = None) -> Report:

@@ -21,6 +21,33 @@ def leaves_of(returned: Any) -> list[Any]:
     return [] if returned is None else [returned]
 
 
+def replaced(value: Any, is_wanted: Callable[[Any], bool], substitute: Callable[[], Any]) -> Any:
+    """A copy of any nesting of tuples, lists and dicts, with each wanted leaf replaced in turn."""
+    if not any(map(is_wanted, leaves_of(value))):
+        return value
+    if isinstance(value, Mapping):
+        return {key: replaced(part, is_wanted, substitute) for key, part in value.items()}
+    if isinstance(value, tuple | list):
+        parts = [replaced(part, is_wanted, substitute) for part in value]
+        return type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)
+    return substitute()
+
+
+class TensorSlot:
+    """Stands for a tensor among a call's arguments."""
+
+
+def with_arguments(function: Function, args: list[Any], keywords: dict[str, Any]) -> Function:
+    """A function of tensors alone. They fill the slots, and any others come first in the call."""
+
+    def call(*tensors: Any) -> Any:
+        rest = iter(tensors)
+        own, named = replaced((args, keywords), lambda x: x is TensorSlot, rest.__next__)
+        return function(*rest, *own, **named)
+
+    return functools.update_wrapper(call, function, assigned=(), updated=())
+
+
 def flattened(function: Function, changed: Sequence[int], copies: bool) -> Function:
     """Returns the function's results in one tuple, and after them the arguments at the places
     `changed`, which it works on in place.

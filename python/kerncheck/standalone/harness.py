@@ -2,7 +2,8 @@
 the results.
 
 The case names what to call in one of three ways: `function`, a Python function; `kernel`, a Triton
-kernel with its `grid` and `values`; or `cuda`, the text of a library with a host function."""
+kernel with its `grid` and `values`; or `cuda`, the text of a library with a host function. If the
+function was saved by `check`, then `module` is the text of the file that holds it."""
 
 import functools
 import importlib
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import traceback
+import types
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -259,6 +261,11 @@ def check(case: dict[str, Any], placed: dict[str, Placed], outputs: dict[str, An
 def main(case: dict[str, Any]) -> None:
     os.environ.update(case.get("env", {}), PYTORCH_NO_CUDA_MEMORY_CACHING="1")
     sys.path.insert(0, case["folder"])
+    if "module" in case:
+        name = os.path.basename(case["function"].rpartition(":")[0]).removesuffix(".py")
+        module = sys.modules[name] = types.ModuleType(name)
+        module.__file__ = __file__
+        exec(case["module"], vars(module))
     if case["device"] == "cuda" and not torch.cuda.is_available():
         leave(3, "this needs a GPU")
     placed = {name: Placed(item, case["device"]) for name, item in case["tensors"].items()}
