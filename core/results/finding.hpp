@@ -115,13 +115,13 @@ struct Defect {
 /// How a finding is listed in one run's report. These facts depend on the output folder and the
 /// baseline, so the finding's own file does not hold them.
 struct ReportEntry {
-  std::string file;    ///< Its name in findings/.
-  std::string rerun;   ///< The command that replays it.
-  std::string python;  ///< The interpreter that this command must name, if any.
+  std::string file;   ///< Its name in findings/.
+  std::string rerun;  ///< The command that replays it.
   /// Its signature and then those of its other symptoms, in a form that outlasts edits elsewhere
   /// in the source.
   std::vector<std::string> anchors;
   std::optional<std::string> known;  ///< The reason, if a baseline has it.
+  std::string python;                ///< The interpreter that this command must name, if any.
 };
 
 /// A defect together with the case that shows it, usually shrunk. It holds all that a replay needs,

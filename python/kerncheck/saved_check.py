@@ -2,7 +2,6 @@
 like any other. The functions may be lambdas, closures or modules with weights."""
 
 import base64
-import functools
 import importlib
 import io
 import os
@@ -116,7 +115,6 @@ class _Called:
         return calls.with_arguments, self._arguments
 
 
-@functools.cache
 def _loader_text() -> str:
     sources = (Path(str(module.__file__)).read_text() for module in (calls, restoring))
     return "\n".join(source.split('"""\n', 1)[1] for source in sources)
@@ -131,9 +129,14 @@ class SavedCheck:
     arguments: tuple[list[Any], dict[str, Any]] | None  # As `calls.with_arguments` takes them.
     number: int  # Among this process's calls of `check`, from 1.
 
-    def files(self) -> dict[str, str]:
-        """The texts of the target file and of the module that it names. Raises an exception if the
-        functions cannot be saved, such as one of a class that is defined inside a function."""
+    def for_run(self) -> dict[str, Any]:
+        """The keys that runtime/protocol.hpp adds to a finding of `check`."""
+        try:
+            return {"replay": self._files() | {"python": sys.executable}}
+        except Exception as error:  # Pickling runs the user's own code, which may raise anything.
+            return {"no_replay": functions.describe_error(error)}
+
+    def _files(self) -> dict[str, str]:
         saved = {
             "functions": {name: self._pickled(one) for name, one in self.functions.items()},
             "path": [os.path.abspath(folder) for folder in sys.path if functions.is_users(folder)],

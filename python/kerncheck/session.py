@@ -51,26 +51,17 @@ class CheckFailed(AssertionError):
     """Raised unless a check passes: the kernel, or both it and its reference, are wrong. The
     `report` attribute has the details."""
 
-    def __init__(self, report: Report, finding: str = "", saved: SavedCheck | None = None):
+    def __init__(self, report: Report, finding: str = ""):
         super().__init__(report)
         self.report = report
-        self._finding, self._saved = finding, saved
+        self._finding = finding
 
     def tell_run(self) -> None:
         """Under `kerncheck run`, puts the finding or the doubt in the run's own reports."""
         if control.is_active() and self._finding:
-            control.pass_on(json.dumps(json.loads(self._finding) | self._replay()))
+            control.pass_on(self._finding)
         elif control.is_active() and self.report.verdict != "fail":
             control.doubt(f"the check of {self.report.details['name']} was inconclusive")
-
-    def _replay(self) -> dict[str, Any]:
-        """What runtime/protocol.hpp adds to a finding of `check`."""
-        try:
-            return (
-                {"replay": self._saved.files() | {"python": sys.executable}} if self._saved else {}
-            )
-        except Exception as error:
-            return {"no_replay": functions.describe_error(error)}
 
 
 @atexit.register
@@ -120,8 +111,10 @@ def _conclude(
     text, details, findings, finding = answer
     inputs = {n: wire.inflate(*a).copy() for n, a in findings[0].items()} if findings else {}
     report = Report(text.rstrip(), json.loads(details)["targets"][0], inputs)
+    if finding and saved:
+        finding = json.dumps(json.loads(finding) | saved.for_run())
     if report.verdict != "pass":
-        raise (CheckFailed if report.verdict == "fail" else Inconclusive)(report, finding, saved)
+        raise (CheckFailed if report.verdict == "fail" else Inconclusive)(report, finding)
     # Nobody reads the report of a test that passes.
     for note in report.details["notes"]:
         if re.search("rerun in float64|is lossy|unjudged|pin-inert|saturates", note):

@@ -1,7 +1,6 @@
 """A finding of `check` on the virtual GPU replays, reduces and gives a script, whatever kind of
 function was checked."""
 
-import pickle
 import shutil
 import sys
 
@@ -73,10 +72,10 @@ def kerncheck(folder, status, *words):
     return Ran(folder, status, [BINARY, *words]).output
 
 
-def emitted_script(folder, status):
+def emitted_script(folder):
     """Runs bug.py where any import of the real kerncheck would fail."""
     (folder / "kerncheck.py").write_text("raise ImportError")
-    return run(folder, status, sys.executable, "-B", "bug.py").output
+    return run(folder, 1, sys.executable, "-B", "bug.py").output
 
 
 @pytest.fixture(scope="module")
@@ -104,9 +103,9 @@ def test_a_finding_replays_in_another_checkout_and_goes_with_the_fix(failed, tmp
     (folder / "test_ops.py").write_text("\n\n" + TESTS.replace('MISTAKE = "grid"', 'MISTAKE = ""'))
     kerncheck(folder, 0, "repro", "out/" + found["file"])
     shutil.rmtree(folder / "out")
-    assert "the results are right" in emitted_script(folder, 3 if name != "backward" else 0)
+    assert "the results are right, but a GPU may hide" in emitted_script(folder)
     (folder / "test_ops.py").write_text(TESTS)
-    emitted_script(folder, 1)
+    assert "but must be" in emitted_script(folder)
 
 
 def test_a_replay_does_not_guess_among_lambdas_that_have_changed(failed, tmp_path):
@@ -137,5 +136,4 @@ def test_a_script_is_replayed_only_as_far_as_its_check(tmp_path):
 
 def test_too_much_data_is_refused():
     saved = saved_check.SavedCheck("", {"candidate": len}, ([bytes(17 << 20)], {}), 1)
-    with pytest.raises(pickle.PicklingError, match="more than 16 MiB"):
-        saved.files()
+    assert "more than 16 MiB" in saved.for_run()["no_replay"]
