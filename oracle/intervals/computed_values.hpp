@@ -18,7 +18,7 @@ class ComputedValues : public NodeValues<N> {
     if constexpr (std::is_same_v<T, Range<N>>) {
       return element(i);
     } else {
-      return element(i).to_range(model_);
+      return closed(element(i), model_);
     }
   }
   OpenSum<N> open_sum(At<N> i) override {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/tensor/shape.hpp"
-#include "oracle/intervals/lanes.hpp"
+#include "oracle/intervals/in_registers.hpp"
 #include "oracle/intervals/positions.hpp"
 #include "oracle/intervals/row_cache.hpp"
 
@@ -36,7 +36,7 @@ enum class Form : uint8_t {
 /// A product as one term of a sum.
 template <class N>
 OpenSum<N> as_term(const OpenProduct<N>& product, const ErrorModel& model) {
-  OpenSum<N> term = OpenSum<N>::of(product.to_range(model));
+  OpenSum<N> term = OpenSum<N>::of(closed(product, model));
   term.has_factors = true;
   term.peak = nearest(product.most);
   return term;

@@ -162,7 +162,8 @@ struct OpenSum {
   [[nodiscard]] auto is_exact(const ErrorModel& model) const -> decltype(less(low, high)) {
     const auto is_coarse = !model.reorders && !less(grain, std::max(model.tiny, 0x1p-1000));
     if (!anywhere(is_coarse)) return false;
-    const Real limit = min(grain * std::ldexp(2.0, model.format->mantissa_bits), model.huge);
+    const Real limit =
+        min(grain * static_cast<double>(int64_t{2} << model.format->mantissa_bits), model.huge);
     // Whole multiples of the grain add up exactly in a double, as far as the limit.
     const Real& total = nearest(magnitudes);
     const Real partial = regroups ? total * 2.0 : (total + abs(nearest(low))) * 0.5;

@@ -9,6 +9,10 @@ namespace {
 
 constexpr int64_t kLanes = Strip::kLanes;
 
+// Vectors, for the loops that carry a value from lane to lane.
+using Four [[gnu::vector_size(32), gnu::may_alias]] = double;
+using FourBits [[gnu::vector_size(32), gnu::may_alias]] = int64_t;
+
 constexpr std::array<uint64_t, kLanes> kLaneBits = [] {
   std::array<uint64_t, kLanes> bits{};
   for (int64_t i = 0; i < kLanes; ++i) bits[i] = uint64_t{1} << i;
@@ -70,24 +74,26 @@ KERNCHECK_VECTORISED Strip square_root(const Strip& x) {
   return strip_of([&](int64_t i) { return std::sqrt(x[i]); });
 }
 
-// A quarter of the lanes at a time, so that their sums stay in registers.
+// A quarter of the lanes at a time, so that their sums stay in registers. The compiler would keep
+// plain arrays in memory.
 KERNCHECK_VECTORISED void add_products(const Strip* row, const Strip* columns, int64_t count,
                                        DotProduct<Strip>& result) {
-  constexpr int64_t kPart = kLanes / 4;
-  for (int64_t first = 0; first < kLanes; first += kPart) {
-    std::array<double, kPart> sums{}, sizes{};
+  constexpr int64_t kVectors = kLanes / 16;
+  for (int64_t first = 0; first < kLanes; first += 4 * kVectors) {
+    Four sums[kVectors]{}, sizes[kVectors]{};  // std::array would drop the attributes.
     for (int64_t k = 0; k < count; ++k) {
       const double factor = row[k >> 6][k & (kLanes - 1)];
-#pragma GCC unroll 16
-      for (int64_t i = 0; i < kPart; ++i) {
-        const double product = factor * columns[k][first + i];
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < kVectors; ++i) {
+        const Four product = factor * reinterpret_cast<const Four*>(&columns[k][first])[i];
         sums[i] += product;
-        sizes[i] += std::abs(product);
+        sizes[i] += reinterpret_cast<Four>(reinterpret_cast<FourBits>(product) & INT64_MAX);
       }
     }
-    for (int64_t i = 0; i < kPart; ++i) {
-      result.sum[first + i] = sums[i];
-      result.magnitudes[first + i] = sizes[i];
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < kVectors; ++i) {
+      reinterpret_cast<Four*>(&result.sum[first])[i] = sums[i];
+      reinterpret_cast<Four*>(&result.magnitudes[first])[i] = sizes[i];
     }
   }
 }
@@ -187,11 +193,16 @@ KERNCHECK_VECTORISED Strip rounded(const Strip& a, const FloatFormat& format) {
 }
 
 KERNCHECK_VECTORISED bool are_within(const Strip& a, const Strip& b, double least, double most) {
-  return !anywhere(mask_of([&](int64_t i) {
-    const double one = std::abs(a[i]), other = std::abs(b[i]);
-    return ((one < least) & (one != 0)) | ((other < least) & (other != 0)) | (one > most) |
-           (other > most);
-  }));
+  FourBits strays{};
+  for (const Strip* strip : {&a, &b}) {
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < kLanes; i += 4) {
+      const auto size =
+          reinterpret_cast<Four>(*reinterpret_cast<const FourBits*>(&(*strip)[i]) & INT64_MAX);
+      strays |= ((size < least) & (size > 0)) | (size > most);
+    }
+  }
+  return (strays[0] | strays[1] | strays[2] | strays[3]) == 0;
 }
 
 Strip apply(Function function, const Strip& x) {
@@ -209,9 +220,14 @@ KERNCHECK_VECTORISED Strip sum_across(const Strip& a) {
   return sums[0] + sums[1] + (sums[2] + sums[3]) + (sums[4] + sums[5] + (sums[6] + sums[7]));
 }
 
-Strip max_across(const Strip& a) {
+KERNCHECK_VECTORISED Strip max_across(const Strip& a) {
   if (!everywhere(is_exactly(a, a))) return NAN;
-  return *std::ranges::max_element(a.lanes);
+  Four most = *reinterpret_cast<const Four*>(&a[0]);
+  for (int64_t i = 4; i < kLanes; i += 4) {
+    const Four next = *reinterpret_cast<const Four*>(&a[i]);
+    most = next > most ? next : most;
+  }
+  return greater(greater(most[0], most[1]), greater(most[2], most[3]));
 }
 
 DotProduct<Strip> dot(const PackedNumbers<Strip>& a, const PackedNumbers<Strip>& b, size_t count) {

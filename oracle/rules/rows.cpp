@@ -135,33 +135,46 @@ ValuesPtr<N> softmax(RuleContext<N> context) {
 // With no bias the product stays open, since a kernel may take in further factors at any point.
 template <class N, auto function>
 ValuesPtr<N> normalise(RuleContext<N> context) {
-  using E = Elementwise<N>;
   const size_t inputs = context.node().inputs.size();
   const Rows rows = context.rows();
   if (!context.suits(rows.length, sizeof(OpenProduct<N>))) return nullptr;
-  // `finish` takes each product and where it lies.
+  const auto product = [&model = context.model()]<class M>(const Range<M>& deviation,
+                                                           const OpenProduct<M>& scale,
+                                                           const Range<M>& gain) {
+    return OpenProduct<M>::of(deviation).times(scale, model).times(OpenProduct<M>::of(gain), model);
+  };
+  // `finish` takes the factors of each product, and where it lies.
   const auto by_row = [=, x = context.input_as_is(0),
                        gain = context.input(inputs > 1 ? 1 : 0)](const auto& finish) {
     return context.by_row(rows, [=](int64_t row) {
-      const ErrorModel& model = context.model();
-      const auto [values, scale] = function(Row<N>{x.row(rows, row), rows.length},
-                                            context.attributes().real("eps", 1e-5), model);
-      const OpenProduct<N> factor = OpenProduct<N>::of(scale),
-                           one = OpenProduct<N>::of(Range<N>::of(1));
-      std::vector<std::invoke_result_t<decltype(finish), OpenProduct<N>, At<N>>> result;
+      const auto [values, scale] =
+          function(Row<N>{x.row(rows, row), rows.length}, context.attributes().real("eps", 1e-5),
+                   context.model());
+      const OpenProduct<N> factor = OpenProduct<N>::of(scale);
+      std::vector<std::invoke_result_t<decltype(finish), Range<N>, OpenProduct<N>, Range<N>, At<N>>>
+          result;
       result.reserve(values.items.size());
       for (int64_t i = 0, start = rows.at(row, 0); i < std::ssize(values.items); ++i) {
         const auto at = item_of<N>(rows, start, i);
-        const OpenProduct<N> scaled = OpenProduct<N>::of(values.items[i]).times(factor, model);
         result.push_back(
-            finish(scaled.times(inputs > 1 ? OpenProduct<N>::of(gain.range(at)) : one, model), at));
+            finish(values.items[i], factor, inputs > 1 ? gain.range(at) : Range<N>::of(1), at));
       }
       return result;
     });
   };
-  if (inputs < 3) return by_row([](const OpenProduct<N>& product, At<N>) { return product; });
-  return by_row([context, bias = context.input(2)](const OpenProduct<N>& product, At<N> at) {
-    return E::biased(product.to_range(context.model()), bias.range(at), context.model());
+  if (inputs < 3) {
+    return by_row([product](const auto& deviation, const auto& scale, const auto& gain, At<N>) {
+      return product(deviation, scale, gain);
+    });
+  }
+  const auto with_bias = [product, &model = context.model()]<class M>(
+                             const Range<M>& deviation, const OpenProduct<M>& scale,
+                             const Range<M>& gain, const Range<M>& bias) {
+    return Elementwise<M>::biased(product(deviation, scale, gain).to_range(model), bias, model);
+  };
+  return by_row([with_bias, bias = context.input(2)](const auto& deviation, const auto& scale,
+                                                     const auto& gain, At<N> at) {
+    return in_registers<N>(with_bias, deviation, scale, gain, bias.range(at));
   });
 }
 

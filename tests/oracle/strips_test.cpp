@@ -1,4 +1,6 @@
 #include "generators/cases.hpp"
+#include "oracle/intervals/elementwise.hpp"
+#include "oracle/intervals/in_registers.hpp"
 #include "oracle/intervals/node_types.hpp"
 #include "oracle/strips/screen.hpp"
 #include "oracle/strips/strip_evaluator.hpp"
@@ -126,6 +128,53 @@ INSTANTIATE_TEST_SUITE_P(
                     "x - max(x, keepdims=true)", "matmul(x, w)", "g + matmul(x, v)",
                     "matmul(x + z, transpose(w)) * s", "matmul(relu(matmul(x, w)), v)",
                     "cumsum(x * z) + g", "sort(x + z) * s"));
+
+// Points and intervals of every size, with zeros, whole numbers and lanes that are left out.
+oracle::Range<oracle::Strip> any_ranges(Random& random) {
+  oracle::Range<oracle::Strip> ranges;
+  const int spread = std::array{2, 30, 300}[random.below(3)];
+  for (int64_t lane = 0; lane < oracle::Strip::kLanes; ++lane) {
+    const double size = std::ldexp(random.normal(), random.below(spread) - spread / 2);
+    const double low = random.one_in(20) ? NAN : random.one_in(3) ? std::round(size) : size;
+    ranges.low[lane] = low;
+    ranges.high[lane] = low + (random.one_in(2) ? 0 : std::abs(size) * random.uniform());
+  }
+  return ranges;
+}
+
+TEST(Strip, RulesGiveTheSameRangesInRegisters) {
+  using namespace oracle;
+  Random random(3);
+  int64_t bounded = 0;
+  for (int trial = 0; trial < 900; ++trial) {
+    const ErrorModel model =
+        ErrorModel::for_floats(all_contracts()[trial % all_contracts().size()],
+                               *std::array{&kF32, &kF16, &kBf16}[trial % 3], false);
+    const Range<Strip> a = any_ranges(random), b = any_ranges(random), c = any_ranges(random);
+    const auto expect_same = [&](const auto& rule) {
+      const Range<Strip> whole = rule(a, b, c), in_parts = in_registers<Strip>(rule, a, b, c);
+      for (int64_t lane = 0; lane < Strip::kLanes; ++lane) {
+        const auto ends = [lane](const Range<Strip>& range) {
+          return std::isnan(range.high[lane] - range.low[lane])
+                     ? std::nullopt
+                     : std::optional(std::pair(range.low[lane], range.high[lane]));
+        };
+        ASSERT_EQ(ends(in_parts), ends(whole)) << trial << ", lane " << lane;
+        bounded += ends(whole) ? 1 : 0;
+      }
+    };
+    expect_same([&]<class N>(const Range<N>& x, const Range<N>& y, const Range<N>& z) {
+      return Elementwise<N>::biased(Elementwise<N>::times(model, x, y, y).to_range(model), z,
+                                    model);
+    });
+    expect_same([&]<class N>(const Range<N>& x, const Range<N>& y, const Range<N>& z) {
+      OpenSum<N> sum{.accumulates = trial % 2 == 0, .regroups = trial % 5 == 0};
+      for (const Range<N>* term : {&x, &y, &z}) sum.add(OpenSum<N>::of(*term));
+      return sum.to_range(model);
+    });
+  }
+  EXPECT_GT(bounded, 900 * Strip::kLanes);
+}
 
 TEST(Strip, ExpIsWithinFourRoundings) {
   for (int step = -300'000; step <= 300'000; step += 7) {
