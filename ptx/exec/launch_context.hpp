@@ -22,9 +22,10 @@ struct LanePattern {
   Lanes<int64_t> wide_distances{};         ///< The same, to compare a 64-bit register with.
   Mask lanes = 0;
   int32_t least = 0, most = 0;
-  uint32_t spacing = 0;  ///< The distances, or-ed together.
-  int32_t stride = 0;    ///< From each lane to the next, if all 32 are evenly spaced.
-  uint64_t number = 0;   ///< See Access::pattern.
+  uint32_t spacing = 0;       ///< The distances, or-ed together.
+  int32_t stride = 0;         ///< From each lane to the next, if all 32 are evenly spaced.
+  uint64_t number = 0;        ///< See Access::pattern.
+  int32_t group_stride = -1;  ///< See Access::group_stride.
 };
 
 /// The state that all the blocks of a running launch share: the kernel, its memory, the observers
@@ -51,7 +52,7 @@ struct LaunchContext {
   /// Where the lanes of the latest access to a peer lie, as that peer would name them.
   Lanes<uint64_t> peer_addresses;
 
-  [[nodiscard]] bool has_clusters() const { return cluster != Dim3{1, 1, 1}; }
+  [[nodiscard]] bool has_clusters() const { return cluster[0] * cluster[1] * cluster[2] > 1; }
   /// How many are to run.
   [[nodiscard]] int64_t clusters() const {
     return sampled_clusters.empty() ? volume(launch->grid) / volume(cluster)

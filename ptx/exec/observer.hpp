@@ -54,6 +54,8 @@ struct Access {
   /// An atomic both loads and stores.
   enum class Kind : uint8_t { load, store, atomic };
 
+  static constexpr uint32_t kLanesPerGroup = 8;
+
   using LaneBytes = std::array<uint8_t, Storage::kMaxLaneBytes>;
 
   const Instruction& instruction;
@@ -77,7 +79,10 @@ struct Access {
   /// Unless it is 0, accesses with the same number have the same lanes at the same distances.
   uint64_t pattern = 0;
   bool is_coalesced = false;  ///< All 32 lanes are inside, each right after the one before.
-  uint64_t base = 0;          ///< The start of a segment; see Region::kSegmentBits.
+  /// The distance from each lane to the next within every group of kLanesPerGroup, if all 32 lanes
+  /// are inside and that distance is always the same. Otherwise it is negative.
+  int32_t group_stride = -1;
+  uint64_t base = 0;  ///< The start of a segment; see Region::kSegmentBits.
 
   int alignment = 0;  ///< What the hardware requires of each address.
   uint32_t actor = 0;

@@ -101,6 +101,7 @@ inline bool resolve_in_one_run(Access& access, const LanePattern& pattern, uint6
   access.address_bits = static_cast<uint32_t>(first) | pattern.spacing;
   access.address_of_storage = first - shift;
   access.is_coalesced = pattern.stride == access.bytes;
+  access.group_stride = pattern.group_stride;
   access.pattern = pattern.number;
 #pragma GCC ivdep
   for (int lane = 0; lane < kWarpSize; ++lane)

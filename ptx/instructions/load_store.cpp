@@ -13,16 +13,17 @@ constexpr size_t kCacheLine = 64, kPrefetchDistance = 2048;
 // Gives each lane's `kCount` elements to `take(element, lane, value)`.
 template <class T, int kCount, class Take>
 void read_lanes(const Access& access, const uint8_t* data, const Take& take) {
-  const auto read = [&](const auto& place_of) {
+  const auto read_some = [&](size_t first, size_t count, const auto& place_of) {
 #pragma GCC ivdep
-    for (size_t lane = 0; lane < kWarpSize; ++lane) {
+    for (size_t lane = 0; lane < count; ++lane) {
       for (int i = 0; i < kCount; ++i) {
         T value;
         std::memcpy(&value, place_of(lane) + i * sizeof(T), sizeof(T));
-        take(i, lane, value);
+        take(i, first + lane, value);
       }
     }
   };
+  const auto read = [&](const auto& place_of) { read_some(0, kWarpSize, place_of); };
   const uint8_t* lowest = data + access.lowest;
   if (access.is_coalesced) {
     // A later warp most likely loads what follows.
@@ -31,6 +32,16 @@ void read_lanes(const Access& access, const uint8_t* data, const Take& take) {
     return read([&](size_t lane) { return lowest + lane * kCount * sizeof(T); });
   }
   if (access.end - access.lowest == kCount * sizeof(T)) return read([&](size_t) { return lowest; });
+  // A tile is mostly read a row at a time, or one element of each row.
+  const auto read_groups = [&](size_t stride) {
+#pragma GCC unroll 4
+    for (size_t lead = 0; lead < kWarpSize; lead += Access::kLanesPerGroup) {
+      const uint8_t* start = data + access.offsets[lead];
+      read_some(lead, Access::kLanesPerGroup, [=](size_t i) { return start + i * stride; });
+    }
+  };
+  if (access.group_stride == 0) return read_groups(0);
+  if (access.group_stride == kCount * sizeof(T)) return read_groups(kCount * sizeof(T));
   read([&](size_t lane) { return data + access.offsets[lane]; });
 }
 

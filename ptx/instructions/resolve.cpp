@@ -37,6 +37,11 @@ bool learn_pattern(const Access& access, Mask lanes, LanePattern& pattern) {
     spacing |= distances[lane];
     strays |= distances[lane] - lane * distances[1];
   }
+  uint32_t group_strays = ~lanes;
+  for (uint32_t lead = 0; lead < kWarpSize; lead += Access::kLanesPerGroup) {
+    for (uint32_t i = 0; i < Access::kLanesPerGroup; ++i)
+      group_strays |= distances[lead + i] - i * distances[1] - distances[lead];
+  }
   pattern = {distances,
              {},
              lanes,
@@ -44,7 +49,8 @@ bool learn_pattern(const Access& access, Mask lanes, LanePattern& pattern) {
              most,
              spacing,
              strays == 0 ? distances[1] : 0,
-             ++access.warp.context->patterns_seen};
+             ++access.warp.context->patterns_seen,
+             group_strays == 0 ? distances[1] : -1};
   std::ranges::copy(distances, pattern.wide_distances.begin());
   return true;
 }
@@ -58,6 +64,7 @@ bool resolve_together(Access& access, Mask lanes) {
     for (uint32_t lane = 0; lane < kWarpSize; ++lane) access.offsets[lane] += lane_stride * lane;
     access.end += lane_stride * (kWarpSize - 1);
     access.is_coalesced = false;
+    access.group_stride = -1;
   }
   return true;
 }

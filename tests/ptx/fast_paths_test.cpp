@@ -115,6 +115,28 @@ TEST(FastPaths, DivideWordsExactly) {
   }
 }
 
+// Word i of the tile holds i. Each lane loads word (t / width) * pitch + (t % width) * step, and
+// one lane may stray from that.
+TEST(FastPaths, LoadATileInAnyPattern) {
+  for (const int width : {4, 8, 16}) {
+    for (const auto& [pitch, step] : {std::pair{3, 0}, {0, 1}, {5, 1}, {1, 2}}) {
+      for (const int stray : {0, 1, 8, 31, 99}) {
+        std::vector<uint32_t> expected(32);
+        for (int t = 0; t < 32; ++t)
+          expected[t] = t / width * pitch + t % width * step + (t == stray ? 2 : 0);
+        const std::string body = fmt::format(
+            "mov.u32 %r1, tile; mad.lo.u32 %r2, %t, 4, %r1; st.shared.u32 [%r2], %t;"
+            "add.u32 %r3, %t, 32; st.shared.u32 [%r2+128], %r3; bar.sync 0;"
+            "div.u32 %r3, %t, {0}; rem.u32 %r4, %t, {0}; mul.lo.u32 %r3, %r3, {1};"
+            "mad.lo.u32 %r3, %r4, {2}, %r3; setp.eq.u32 %p0, %t, {3}; @%p0 add.u32 %r3, %r3, 2;"
+            "mad.lo.u32 %r2, %r3, 4, %r1; ld.shared.u32 %r0, [%r2];",
+            width, pitch, step, stray);
+        EXPECT_EQ(words_of(run_ptx(body, 32)), expected) << body;
+      }
+    }
+  }
+}
+
 TEST(FastPaths, KeepAGuardedResultFromTheLastTimeRoundALoop) {
   // %r2 is set in the first round alone, and the registers around it live only within a round.
   const auto words =
