@@ -89,6 +89,7 @@ def test_what_cannot_have_gradients_is_refused():
         kerncheck.check(torch.tanh, spec="tanh(x)", shapes=[(3,)], grad=True)
 
 
+@pytest.mark.nightly
 def test_a_finding_of_verify_replays(cli):
     cli.write(
         "k.py", "import torch\nright = lambda x: torch.square(x)\nhalf = lambda x: x * x.detach()\n"

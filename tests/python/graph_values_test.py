@@ -4,6 +4,7 @@ import pytest
 from conftest import ROOT, release
 
 
+@pytest.mark.nightly
 def test_onnxruntime_1_24_2_changes_a_dtype_across_reshape(cli):
     python = release("onnxruntime-1.24.2")
     found = cli.search(1, "onnxruntime-qdq", 600, "--python", python)

@@ -109,6 +109,7 @@ def test_a_derived_input_follows_the_others_also_while_shrinking(cli):
         cli.fuzz(2, says=says)
 
 
+@pytest.mark.nightly
 def test_a_triton_module_may_use_the_gpu_as_it_is_imported(cli):
     cli.write(
         "k.py",

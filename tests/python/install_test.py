@@ -57,6 +57,7 @@ def repository(tmp_path_factory):
     return folder
 
 
+@pytest.mark.nightly
 def test_a_wheel_from_a_git_url(repository, tmp_path):
     # With the same compiler and paths of the same depth, the build's objects serve again.
     building = os.environ | {

@@ -7,7 +7,9 @@ import pytest
 from programs import PROGRAMS, line_of, pytest_on_gpu, run
 
 
-@pytest.mark.parametrize("workers", [[], pytest.param(["-n", "2"], id="xdist")])
+@pytest.mark.parametrize(
+    "workers", [[], pytest.param(["-n", "2"], id="xdist", marks=pytest.mark.nightly)]
+)
 def test_each_finding_fails_its_own_test(tmp_path, workers):
     ran = pytest_on_gpu(tmp_path, 1, "pytorch_on_gpu.py", *workers)
     failed = re.findall(r"^FAILED \S*::(\w+)", ran.output, re.M)

@@ -126,6 +126,7 @@ def test_functions_that_cannot_be_saved_keep_their_finding(failed):
     assert "use kerncheck run" in kerncheck(folder, 3, "repro", "out/" + found["file"])
 
 
+@pytest.mark.nightly
 def test_a_script_is_replayed_only_as_far_as_its_check(tmp_path):
     shutil.copy(PROGRAMS / "launchers.py", tmp_path)
     (tmp_path / "script.py").write_text(SCRIPT)

@@ -9,6 +9,8 @@ import pytest
 from conftest import BINARY
 from programs import PROGRAMS, Ran, pytest_on_gpu, run
 
+from kerncheck.standalone.autotuning import choosing
+
 WRONG = """
 import torch
 from launchers import Scale, scale, total
@@ -35,6 +37,7 @@ def test_a_check_that_fails_gives_the_run_its_finding(cli):
     assert run(cli.folder, 1, sys.executable, "-Bc", script).kinds == ["unwritten-output"]
 
 
+@pytest.mark.nightly
 def test_verify_finds_replays_and_emits(cli):
     with_launchers(cli)
     pair = [
@@ -202,3 +205,16 @@ def test_a_jax_launcher_may_refuse_but_jaxs_own_error_is_a_crash(cli, body, stat
         'y = { dtype = "f32" }\n[python]\nfunction = "k.py:f"\narrays = "jax"\n',
     )
     cli(status, "fuzz", "t.toml", "--device", "virtual", "--runs", "5", "--fail-fast", says=says)
+
+
+def test_cases_take_turns_among_inductors_configurations(monkeypatch):
+    import torch._dynamo  # noqa: F401
+    from torch._inductor.runtime.triton_heuristics import CachingAutotuner
+
+    monkeypatch.setattr(CachingAutotuner, "run", lambda tuner: tuner.launchers)
+    tuner = CachingAutotuner.__new__(CachingAutotuner)
+    tuner.launchers = ["narrow", "wide"]
+    for variant, expected in enumerate(["narrow", "wide", "narrow"]):
+        with choosing(variant, {}):
+            assert tuner.run() == [expected]
+    assert tuner.run() == ["narrow", "wide"]

@@ -215,5 +215,14 @@ TEST_F(Baselines, LeaveAFileThatTheyCannotUpdateAsItIs) {
   EXPECT_THAT(files_under(folder, ".json"), testing::ElementsAre(folder / "a.json"));
 }
 
+TEST(Signatures, StayTheSameWhenInductorRenamesItsFile) {
+  const auto signature = [](const char* file, int line) {
+    return Defect{.kind = kinds::kRace, .site = {file, line}}.signature();
+  };
+  EXPECT_EQ(signature("/cache/virtual-sm_80/inductor/ab/cab12.py", 30), "race:inductor");
+  EXPECT_EQ(signature("/cache/virtual-sm_80/inductor/xy/cxy34.py", 41), "race:inductor");
+  EXPECT_EQ(signature("/project/inductor/own.py", 7), "race:own.py:7");
+}
+
 }  // namespace
 }  // namespace kerncheck
