@@ -2,9 +2,10 @@
 
 import argparse
 import contextlib
+import functools
 import os
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -108,43 +109,68 @@ def _released_bench() -> Path:
         return Release(RELEASE, ROOT / "build/releases").build("kerncheck_bench")
 
 
-def _executing(released: Path, *case: object) -> tuple[own.Cost, own.Cost]:
-    return own.benchmark("execute", *case), own.benchmark("execute", *case, program=released)
+def _beside_release(released: Path, stage: str, *case: object) -> list[own.Cost]:
+    ours = functools.partial(own.benchmark, stage, *case)
+    return own.in_turns(ours, functools.partial(ours, program=released))
+
+
+def _beside_peers(
+    work: str,
+    released: Path,
+    case: tuple[Path, int],
+    loop: str,
+    aim: float,
+    pocl: Callable[[], float],
+) -> own.Cost:
+    execute = functools.partial(own.benchmark, "execute", *case)
+
+    def on_two_cores() -> own.Cost:
+        with _on_cores(2):
+            return execute()
+
+    ours, theirs, host, limit, two = own.in_turns(
+        execute,
+        functools.partial(execute, program=released),
+        functools.partial(own.benchmark, loop),
+        lambda: own.Cost(pocl(), 0),
+        on_two_cores,
+    )
+    compare(work, ours.seconds, RELEASE, theirs.seconds, 4)
+    compare(work, ours.seconds, "A host loop", host.seconds, round(aim, 3))
+    compare(work, ours.seconds, "PoCL", limit.seconds, 0)
+    compare(f"{work}, on two cores", two.seconds, "One core", ours.seconds, 1.7)
+    return ours
 
 
 def executor() -> None:
     released, large = _released_bench(), 1 << 24
     table("Work", "Peer", "kerncheck, ms", "Peer, ms", "Times as fast", "Aim")
-    add, matmul = (HERE / "large_add.toml", large), (HERE / "matmul.toml", 400)
-    ours, theirs = _executing(released, *add)
-    # The inputs are the case's own, and were there before.
-    bytes_each = ours.bytes / large + 8
-    for peer, seconds, aim in (
-        (RELEASE, theirs.seconds, 4),
-        ("A host loop", own.benchmark("host_add").seconds, 1 / 15),
-        ("PoCL", peers.pocl("add", (large,), (256,), [large] * 3, [large]), 0),
-    ):
-        compare("An add of 2^24", ours.seconds, peer, seconds, round(aim, 3))
-    ours, theirs = _executing(released, *matmul)
-    for peer, seconds, aim in (
-        (RELEASE, theirs.seconds, 4),
-        ("A host loop", own.benchmark("host_matmul").seconds, 1 / 8),
-        ("PoCL", peers.pocl("matmul", (400, 400), (16, 16), [400**2] * 3 + [400], [400] * 3), 0),
-    ):
-        compare("A tiled 400³ matmul", ours.seconds, peer, seconds, aim)
-    ours, theirs = _executing(released, HERE / "mma_matmul.toml", 256)
+    add = _beside_peers(
+        "An add of 2^24",
+        released,
+        (HERE / "large_add.toml", large),
+        "host_add",
+        1 / 15,
+        lambda: peers.pocl("add", (large,), (256,), [large] * 3, [large]),
+    )
+    _beside_peers(
+        "A tiled 400³ matmul",
+        released,
+        (HERE / "matmul.toml", 400),
+        "host_matmul",
+        1 / 8,
+        lambda: peers.pocl("matmul", (400, 400), (16, 16), [400**2] * 3 + [400], [400] * 3),
+    )
+    ours, theirs = _beside_release(released, "execute", HERE / "mma_matmul.toml", 256)
     compare("A 256³ matmul on tensor cores", ours.seconds, RELEASE, theirs.seconds, 4)
-    for work, case in (("The add", add), ("The tiled matmul", matmul)):
-        one = own.benchmark("execute", *case).seconds
-        with _on_cores(2):
-            two = own.benchmark("execute", *case).seconds
-        compare(f"{work}, on two cores", two, "One core", one, 1.7)
+    # The inputs are the case's own, and were there before.
+    bytes_each = add.bytes / large + 8
     print(f"\nThe add takes {mark(f'{bytes_each:.1f}', bytes_each <= 24)} bytes an element.")
 
     table("Released kernel", "kerncheck, µs", f"{RELEASE}, µs", "Times as fast")
     factors = []
     for name, dims in RELEASED_KERNELS.items():
-        ours, theirs = _executing(released, ROOT / f"kernels/{name}.toml", *dims)
+        ours, theirs = _beside_release(released, "execute", ROOT / f"kernels/{name}.toml", *dims)
         factors.append(theirs.seconds / ours.seconds)
         times = (f"{1e6 * cost.seconds:,.0f}" for cost in (ours, theirs))
         row(f"`{Path(name).name}`", *times, f"{factors[-1]:.1f}")
@@ -163,7 +189,7 @@ def release() -> None:
         ("softmax of 2^20", 0.5, (HERE / "softmax.toml", ROW, ROW)),
         ("layernorm of 2^20", 0.5, (HERE / "layernorm.toml", ROW, ROW)),
     ):
-        ours, theirs = (own.benchmark("judge", *case, program=p) for p in (own.BENCH, released))
+        ours, theirs = _beside_release(released, "judge", *case)
         compare(f"Judging {work}", ours.seconds, RELEASE, theirs.seconds, aim)
 
 

@@ -1,9 +1,12 @@
 """Times kerncheck. Every time is in seconds."""
 
 import json
+import os
 import subprocess
+import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +18,7 @@ HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 PROGRAMS = ROOT / "build/release/bin"
 BENCH = PROGRAMS / "kerncheck_bench"
+ROUNDS = 3
 
 
 class Cost(NamedTuple):
@@ -24,7 +28,12 @@ class Cost(NamedTuple):
 
 def _bench(*words: object, program: Path = BENCH) -> Any:
     command = [program, *words, "--benchmark_format=json"]
-    return json.loads(subprocess.check_output(list(map(str, command)), stderr=subprocess.DEVNULL))
+    # A release's checkout has no environment of its own.
+    environment = os.environ | {"KERNCHECK_PYTHON": sys.executable}
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=environment)
+    if done.returncode != 0:
+        raise RuntimeError(f"{program} failed: {done.stderr}")
+    return json.loads(done.stdout)
 
 
 def benchmark(name: str, *words: object, program: Path = BENCH) -> Cost:
@@ -33,6 +42,13 @@ def benchmark(name: str, *words: object, program: Path = BENCH) -> Cost:
     output = _bench(*words, *(f"--benchmark_{flag}" for flag in flags), program=program)
     runs = output["benchmarks"][:3]
     return Cost(min(run["real_time"] for run in runs) / 1e6, runs[0].get("bytes", 0))
+
+
+def in_turns(*measures: Callable[[], Cost]) -> list[Cost]:
+    """The best of each, over rounds in which they take turns. A shared machine's speed drifts from
+    second to second, so two times that were taken one after the other give no fair ratio."""
+    rounds = [[measure() for measure in measures] for _ in range(ROUNDS)]
+    return [min(costs) for costs in zip(*rounds, strict=True)]
 
 
 def kernel_share(target: Path) -> float:
