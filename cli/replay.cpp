@@ -25,9 +25,8 @@ static TargetResult replay_saved_launch(const Finding& saved, const HostContext&
   TargetResult result{
       .name = saved.target_name, .device = virtual_gpu::describe(host.arch), .is_replay = true};
   if (!saved.test.tensors.empty())
-    throw Unsupported(
-        "the functions of this kerncheck.check could not be saved; use kerncheck run {}",
-        host.command);
+    throw Unsupported("this kerncheck.check was in no test or script file; use kerncheck run {}",
+                      host.command);
   if (host.saved_launch.empty())
     throw Unsupported(
         "the finding holds no launch, since that was too large or is not all that it takes; use "
@@ -51,6 +50,8 @@ std::optional<Finding> replay(Run& run, const Finding& saved, const Options& opt
     throw InputError("a finding in a model does not hold the model; use kerncheck tags {}",
                      saved.model_arguments);
   }
+  if (saved.defect.host && !saved.defect.host->caller.empty())
+    throw InputError("kerncheck.check has shrunk this finding, and reduce can do no more");
   TargetOptions setup = options.setup;
   if (setup.contract.empty()) setup.contract = saved.contract;
   // A GPU cannot see most of what the executor finds.

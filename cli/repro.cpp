@@ -51,12 +51,16 @@ int repro(const Options& options) {
   std::string text = saved.script;
   if (emits && !text.empty()) write_file(options.emit, with_checksum(text, options.emit));
   Run run(options, std::nullopt);
-  replay(run, saved, options, false, [&](CaseRunner& runner, const TargetResult& result) {
-    if (emits && result.doubts.empty()) {
-      text = runner.standalone_program(result.findings.empty() ? saved : result.findings[0],
-                                       options.emit);
-    }
-  });
+  if (saved.defect.host && !saved.defect.host->caller.empty()) {
+    text = replay_check(run, saved, options);
+  } else {
+    replay(run, saved, options, false, [&](CaseRunner& runner, const TargetResult& result) {
+      if (emits && result.doubts.empty()) {
+        text = runner.standalone_program(result.findings.empty() ? saved : result.findings[0],
+                                         options.emit);
+      }
+    });
+  }
   if (emits && !text.empty()) write_file(options.emit, with_checksum(text, options.emit));
   if (emits)
     fmt::print("{} {}\n", text.empty() ? "could not write" : "wrote", printable(options.emit));

@@ -60,6 +60,8 @@ void Run::expect(const std::vector<std::string>& names) {
 }
 
 void Run::file_findings(TargetResult& result) const {
+  const std::string python =
+      options_.setup.python.empty() ? "" : " --python " + shell_word(options_.setup.python);
   for (Finding& finding : result.findings) {
     if (finding.in_report.anchors.empty()) finding.in_report.anchors = anchors_of(finding);
     if (!result.device.runs_code()) continue;  // There is no kernel to run again.
@@ -68,13 +70,10 @@ void Run::file_findings(TargetResult& result) const {
       continue;
     }
     if (finding.defect.host && finding.defect.host->saved_launch.empty() &&
-        !finding.defect.host->command.empty()) {
+        finding.defect.host->caller.empty() && !finding.defect.host->command.empty()) {
       finding.in_report.rerun = fmt::format("{} run {}", program(), finding.defect.host->command);
       continue;
     }
-    const std::string& named =
-        options_.setup.python.empty() ? finding.in_report.python : options_.setup.python;
-    const std::string python = named.empty() ? "" : " --python " + shell_word(named);
     // A merge keeps the interpreter that each finding was made with.
     const size_t own = finding.in_report.rerun.find(".json --python ");
     finding.in_report.rerun = fmt::format(

@@ -82,4 +82,8 @@ std::optional<Finding> replay(
 /// `fuzz` and `conform`: runs the options' plan on each of their targets, here or as shards.
 int search(Options options);
 
+/// Replays a finding of `kerncheck.check`. Returns its script, if --emit asks for one and the bug
+/// is still there.
+std::string replay_check(Run& run, const Finding& saved, const Options& options);
+
 }  // namespace kerncheck::cli

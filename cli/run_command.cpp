@@ -31,7 +31,7 @@ int run_command(const Options& options) {
   const auto is_known = run.knowing("");
   bool has_news = false;
   Collector collector(arguments_of_run(options), settings.arch, settings.seed,
-                      std::filesystem::path(options.out) / "targets", [&](const Finding& finding) {
+                      [&](const Finding& finding) {
                         has_news = true;
                         if (is_known(finding)) return std::string();
                         fmt::print(stderr, "kerncheck: {}: {}\n", printable(finding.target_name),

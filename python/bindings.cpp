@@ -11,6 +11,7 @@
 
 #include "core/results/codec.hpp"
 #include "core/util/error.hpp"
+#include "core/util/files.hpp"
 #include "fuzz/kernels/recorded_tensors.hpp"
 #include "fuzz/kernels/tiers.hpp"
 #include "fuzz/models/model_check.hpp"
@@ -61,17 +62,44 @@ Answer answer(const TargetResult& result, std::optional<uint64_t> seed) {
                     .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)};
 }
 
+// Leaves what cli/replay_check.cpp reads.
+void write_replay(KernelRunner& runner, TargetResult result, const std::filesystem::path& folder,
+                  bool emits) {
+  for (const Finding& finding : result.findings)
+    save_finding(finding, folder / finding_path(finding));
+  try {
+    if (emits && !result.findings.empty())
+      write_file(folder / "script.py", runner.standalone_program(result.findings[0], "script.py"));
+  } catch (const InputError& error) {
+    result.add_note(error.what());
+  }
+  write_file(folder / "report.json", format_json({std::nullopt, {result}}));
+}
+
+// `caller` is as HostContext has it. If there is a `replay_folder`, its saved case runs first.
 Answer check(const std::string& target, const std::string& name, const nb::callable& serve,
              const std::string& contract, bool on_gpu, std::optional<double> memory,
              const std::string& tier, const std::vector<std::string>& regimes,
              std::optional<int64_t> runs, std::optional<double> seconds, uint64_t seed,
-             const nb::callable& show_progress) {
+             const nb::callable& show_progress, const std::string& caller,
+             const std::string& replay_folder, bool emits) {
   KernelRunner runner(parse_target_file(target, name), setup_with(serve, contract, on_gpu, memory));
   SearchPlan plan = plan_for_tier(runner, {tier, regimes, runs, seconds, seed});
   plan.fail_fast = true;
+  if (!replay_folder.empty()) plan.earlier = {load_finding(replay_folder + "/saved.json")};
   const SearchListener listener{
       .on_progress = [&](const TargetResult& result) { show_progress(format_progress(result)); }};
-  return answer(runner.make_search(plan, listener)->run(), seed);
+  TargetResult result = runner.make_search(plan, listener)->run();
+  for (Finding& finding : result.findings) {
+    if (!finding.defect.host || caller.empty()) continue;
+    const auto place = nlohmann::json::parse(caller);
+    finding.defect.host->caller = caller;
+    finding.target_file = (std::filesystem::path(place.at("folder").get<std::string>()) /
+                           place.at("file").get<std::string>())
+                              .lexically_normal();
+  }
+  if (!replay_folder.empty()) write_replay(runner, result, replay_folder, emits);
+  return answer(result, seed);
 }
 
 Answer judge(const std::string& target, const nb::callable& serve, const std::string& contract,
@@ -116,7 +144,7 @@ NB_MODULE(_core, module) {
   });
   module.def("check", check, "target"_a, "name"_a, "serve"_a, "contract"_a, "on_gpu"_a,
              "memory"_a.none(), "tier"_a, "regimes"_a, "runs"_a.none(), "seconds"_a.none(),
-             "seed"_a, "show_progress"_a);
+             "seed"_a, "show_progress"_a, "caller"_a, "replay_folder"_a, "emits"_a);
   module.def("check_tags", check_tags, "name"_a, "serve"_a);
   module.def("judge", judge, "target"_a, "serve"_a, "contract"_a, "memory"_a.none(), "inputs"_a,
              "outputs"_a);

@@ -5,10 +5,6 @@
 // The settings come in one environment variable, as JSON. Each process then connects to a local
 // socket, and sends events as lines of JSON. The event `finding` is answered with one line: the
 // finding as a user should read it, or an empty string if the baseline has it.
-//
-// A finding of `kerncheck.check` also has the key `replay`, with the texts of a `target` file and
-// of the `module` that it names, and the path of the `python` that ran it. If its functions could
-// not be saved, `no_replay` says why.
 
 #include <nlohmann/json.hpp>
 #include <string>

@@ -31,7 +31,7 @@ static void from_json(const Json& json, Site& site) {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Defect, kind, summary, site, tensor, hint)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(HostContext, command, launch, called_from,
                                                 other_called_from, allocated_at, freed_at,
-                                                saved_launch, configuration, arch)
+                                                saved_launch, configuration, arch, caller)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Histogram, bins)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UlpStats, errors, max, sum, signed_sum, signal, noise, worst)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OutputStats, elements, unconstrained, discerning, pinned, route,

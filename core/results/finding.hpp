@@ -78,6 +78,10 @@ struct HostContext {
   std::string saved_launch;
   std::string configuration;  ///< What each autotuner was made to choose.
   int arch = 80;
+  /// For a finding of `kerncheck.check`: how to reach that call again, as the JSON text that
+  /// python/kerncheck/callers.py describes. The finding's target file is then the one with the
+  /// call.
+  std::string caller;
 };
 
 /// What went wrong in one case, and where: a wrong value, an overrun, a race or the like. It does
@@ -121,7 +125,6 @@ struct ReportEntry {
   /// in the source.
   std::vector<std::string> anchors;
   std::optional<std::string> known;  ///< The reason, if a baseline has it.
-  std::string python;                ///< The interpreter that this command must name, if any.
 };
 
 /// A defect together with the case that shows it, usually shrunk. It holds all that a replay needs,

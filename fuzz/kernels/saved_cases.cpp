@@ -50,11 +50,19 @@ Case KernelRunner::adapt(Case saved) {
   return saved;
 }
 
-std::optional<Finding> KernelRunner::reproduce(const Finding& saved, const Case& test,
+std::optional<Finding> KernelRunner::reproduce(const Finding& saved, const Case& given,
                                                int shrink_effort, TargetResult& result) {
+  Case test = given;
   std::optional<Defect> defect = confirm(test, &result.coverage);
   for (int run = 1; !defect && saved.intermittent && run < kFlakyRuns; ++run)
     defect = confirm(test, &result.coverage);
+  // A case names its autotune configuration by a place in a list, and the list may have changed.
+  const bool is_tuned = saved.defect.host && !saved.defect.host->configuration.empty();
+  for (uint64_t variant = 0;
+       !defect && is_tuned && std::cmp_less(variant, target_->traits().variants); ++variant) {
+    test.variant = variant;
+    defect = confirm(test, &result.coverage);
+  }
   if (test.is_giant) ++result.coverage.cases;
   // A wrong value that the executor saw for itself names a thread, and needs no oracle.
   if (const auto& left_out = result.coverage.giant.left_out;

@@ -6,19 +6,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from .arrays import dtype_name, to_numpy
 from .functions import Function
 from .notation import NAME
 from .pairs import Pair
-from .standalone.calls import TensorSlot, leaves_of, replaced
+from .standalone.calls import example_arguments, is_tensor, leaves_of
 
 _LEAST_TOP = 64
-
-
-def _is_tensor(value: Any) -> bool:
-    return hasattr(value, "shape") and hasattr(value, "dtype") and not isinstance(value, np.generic)
 
 
 class Example:
@@ -26,9 +20,7 @@ class Example:
     is."""
 
     def __init__(self, like: Any, keywords: Mapping[str, Any], function: Function):
-        is_row = isinstance(like, tuple | list)
-        self._args = list(like) if is_row else [] if isinstance(like, Mapping) else [like]
-        self._keywords = (dict(like) if isinstance(like, Mapping) else {}) | dict(keywords)
+        args, keywords = example_arguments(like, keywords)
         try:
             given = list(
                 inspect.signature(getattr(function, "forward", function)).parameters.values()
@@ -40,21 +32,17 @@ class Example:
         self._names: dict[int, str] = {}  # Of the dimensions, by their sizes in the example.
         for place, (name, value) in enumerate(
             [
-                *zip([*names, *[""] * len(self._args)], self._args, strict=False),
-                *self._keywords.items(),
+                *zip([*names, *[""] * len(args)], args, strict=False),
+                *keywords.items(),
             ]
         ):
-            found = list(filter(_is_tensor, leaves_of(value)))
+            found = list(filter(is_tensor, leaves_of(value)))
             stem = name if re.fullmatch(NAME, name) and name[0] != "_" else f"x{place}"
             self.tensors |= {
                 stem + (f"_{i}" if found[0] is not value else ""): x for i, x in enumerate(found)
             }
         if not self.tensors:
             raise ValueError("like must hold at least one tensor")
-
-    def arguments(self) -> tuple[list[Any], dict[str, Any]]:
-        """The call's arguments, as `with_arguments` takes them."""
-        return replaced((self._args, self._keywords), _is_tensor, lambda: TensorSlot)  # type: ignore[no-any-return]
 
     def fill_in(self, pair: Pair) -> None:
         """Gives the pair its shapes and dtypes, and ranges and layouts where the caller has given

@@ -166,11 +166,11 @@ def describe_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
 
 
-def names_used(code: CodeType) -> Iterator[str]:
+def _names(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from names_used(constant)
+            yield from _names(constant)
 
 
 def _packages_used(value: Any, seen: set[int]) -> Iterator[str]:
@@ -185,7 +185,7 @@ def _packages_used(value: Any, seen: set[int]) -> Iterator[str]:
         yield from _packages_used(inner, seen)
     elif inspect.isfunction(inner) and is_users(inner.__code__.co_filename.strip("<")):
         scope = inner.__globals__
-        used = [scope.get(name, sys.modules.get(name)) for name in names_used(inner.__code__)]
+        used = [scope.get(name, sys.modules.get(name)) for name in _names(inner.__code__)]
         for other in (*used, *inspect.getclosurevars(inner).nonlocals.values()):
             yield from _packages_used(other, seen)
 

@@ -4,7 +4,6 @@ import atexit
 import contextlib
 import copy
 import importlib
-import itertools
 import json
 import math
 import os
@@ -18,16 +17,13 @@ from typing import Any
 
 from kerncheck_guest import control
 
-from . import examples, functions, notation, wire
+from . import callers, examples, functions, notation, wire
 from .arrays import Array, dtype_name, to_numpy
 from .functions import Function
 from .pairs import Pair
-from .saved_check import SavedCheck
 from .server import Server
-from .standalone.calls import with_arguments
+from .standalone.calls import taking_tensors
 from .virtual.case import holding
-
-_check_numbers = itertools.count(1)
 
 
 @dataclass(frozen=True)
@@ -45,6 +41,18 @@ class Report:
 
     def __str__(self) -> str:
         return self.text
+
+
+@dataclass(frozen=True)
+class Replay:
+    """What replay.py asks of the next `check`."""
+
+    caller: dict[str, Any]
+    folder: str  # It holds the saved finding, and takes the report.
+    emits: bool
+
+
+replaying: Replay | None = None
 
 
 class CheckFailed(AssertionError):
@@ -104,17 +112,13 @@ def _progress_line(name: str) -> Iterator[Callable[[str], None]]:
         show("")
 
 
-def _conclude(
-    answer: tuple[str, str, list[dict[str, Any]], str], saved: SavedCheck | None = None
-) -> Report:
+def _conclude(answer: tuple[str, str, list[dict[str, Any]], str]) -> Report:
     __tracebackhide__ = True
-    text, details, findings, finding = answer
+    text, details, findings, saved = answer
     inputs = {n: wire.inflate(*a).copy() for n, a in findings[0].items()} if findings else {}
     report = Report(text.rstrip(), json.loads(details)["targets"][0], inputs)
-    if finding and saved:
-        finding = json.dumps(json.loads(finding) | saved.for_run())
     if report.verdict != "pass":
-        raise (CheckFailed if report.verdict == "fail" else Inconclusive)(report, finding)
+        raise (CheckFailed if report.verdict == "fail" else Inconclusive)(report, saved)
     # Nobody reads the report of a test that passes.
     for note in report.details["notes"]:
         if re.search("rerun in float64|is lossy|unjudged|pin-inert|saturates", note):
@@ -151,7 +155,7 @@ def check(
     arguments raises ValueError. docs/python.md describes each of them.
     """
     __tracebackhide__ = True
-    number = next(_check_numbers)
+    caller = replaying.caller if replaying else callers.next_caller()
     if reference is None and not spec:
         raise ValueError("give a reference, a spec or both")
     if not callable(candidate) or not (reference is None or callable(reference)):
@@ -178,11 +182,8 @@ def check(
     if on_gpu and functions.has_weights_on_cpu(candidate):
         candidate = copy.deepcopy(candidate)  # The caller's module stays where it is.
     example = None if like is None else examples.Example(like, kwargs or {}, reference or candidate)
-    given = {"candidate": candidate} | ({} if reference is None else {"reference": reference})
-    arguments = example.arguments() if example else ([], dict(kwargs)) if kwargs else None
-    if arguments:
-        candidate = with_arguments(candidate, *arguments)
-        reference = None if reference is None else with_arguments(reference, *arguments)
+    candidate = taking_tensors(candidate, like, kwargs)
+    reference = None if reference is None else taking_tensors(reference, like, kwargs)
     named = {":candidate": candidate} | ({":reference": reference} if reference is not None else {})
     pair = Pair(
         (":candidate", candidate),
@@ -205,9 +206,8 @@ def check(
         try:
             if example:
                 example.fill_in(pair)
-            target_file = pair.target_file()
             answer = _core().check(
-                target_file,
+                pair.target_file(),
                 name,
                 Server(named, functions.calling_site()).handle,
                 contract,
@@ -219,11 +219,14 @@ def check(
                 time,
                 seed,
                 show_progress,
+                json.dumps(caller) if caller else "",
+                replaying.folder if replaying else "",
+                bool(replaying and replaying.emits),
             )
         except ValueError as error:
             # The lines that it cites are those of a target file that the caller never sees.
             raise ValueError(re.sub(rf"\b{name}:\d+: ", "", str(error))) from error.__cause__
-    return _conclude(answer, SavedCheck(target_file, given, arguments, number))
+    return _conclude(answer)
 
 
 def check_tags(model: Any, inputs: Any = None, *, reference: Any = None) -> Report:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from . import control
+from . import control, pytest_state
 
 _PASSED_ON = ("arch", "seed", "out", "baseline", "kernel", "max-launches")
 
@@ -37,6 +37,19 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     in_wheel = packages / "kerncheck/bin/kerncheck"
     program = in_wheel if in_wheel.exists() else packages.parent / "build/release/bin/kerncheck"
     os.execv(program, [str(program), "run", *flags, "--", sys.executable, *sys.orig_argv[1:]])
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    started = item.config.invocation_params
+    pytest_state.checks = 0
+    pytest_state.caller = {
+        "test": item.nodeid,
+        "folder": str(started.dir),
+        # Under xdist, a replay must stay in one process.
+        "args": [*map(str, started.args), *["-n0"] * hasattr(item.config, "workerinput")],
+        "own_options": [f"--kerncheck-{name}" for name in _PASSED_ON],
+    }
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)

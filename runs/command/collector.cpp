@@ -4,13 +4,9 @@
 
 #include <cstring>
 
-#include "core/util/files.hpp"
 #include "core/util/text.hpp"
 #include "fuzz/search/dedup.hpp"
 #include "fuzz/search/interrupt.hpp"
-#include "targets/file/generated_file.hpp"
-#include "targets/python/link.hpp"
-#include "targets/python/python_target.hpp"
 #include "targets/virtual_gpu/environment.hpp"
 
 namespace kerncheck {
@@ -18,13 +14,8 @@ namespace kerncheck {
 using runtime::kCommandTarget;
 
 Collector::Collector(std::string command, int arch, uint64_t seed,
-                     std::filesystem::path targets_folder,
                      std::function<std::string(const Finding&)> announce)
-    : command_(std::move(command)),
-      arch_(arch),
-      seed_(seed),
-      targets_folder_(std::move(targets_folder)),
-      announce_(std::move(announce)) {}
+    : command_(std::move(command)), arch_(arch), seed_(seed), announce_(std::move(announce)) {}
 
 TargetResult& Collector::target(const std::string& name) {
   const auto [entry, is_new] = targets_.try_emplace(name);
@@ -47,29 +38,18 @@ TargetResult& Collector::target(const std::string& name) {
   return result;
 }
 
-void Collector::write_replay(Finding& finding, const nlohmann::json& replay) const {
-  const auto folder = targets_folder_ / std::filesystem::path(finding.file_name()).stem();
-  finding.target_file =
-      absolute(write_generated_target(folder, finding.target_name, replay.at("target")));
-  write_file(finding.target_file.parent_path() / python::kSavedFunctionsFile,
-             replay.at("module").get<std::string>());
-  if (const std::string used = replay.at("python"); used != python::chosen_python(""))
-    finding.in_report.python = used;
-}
-
-std::string Collector::add(Finding finding, const nlohmann::json& sent) {
+std::string Collector::add(Finding finding) {
   const auto [answer, is_new] =
       answers_.try_emplace(finding.target_name + '\n' + finding.defect.signature());
-  if (!is_new) return answer->second;
-  if (sent.contains("replay")) write_replay(finding, sent.at("replay"));
-  if (sent.contains("no_replay"))
+  if (const auto& host = finding.defect.host; !is_new && host && !host->caller.empty()) {
+    const std::string test = nlohmann::json::parse(host->caller).value("test", "another check");
     target(finding.target_name)
-        .add_note("`repro` cannot replay this check, whose functions could not be saved: " +
-                  sent.at("no_replay").get<std::string>());
-  if (std::optional<HostContext>& host = finding.defect.host) {
-    host->arch = arch_;
-    if (!sent.contains("replay")) host->command = command_;
+        .add_note(fmt::format("{} failed with {} too, which may be another bug", test,
+                              finding.defect.signature()));
   }
+  if (!is_new) return answer->second;
+  if (std::optional<HostContext>& host = finding.defect.host)
+    std::tie(host->command, host->arch) = std::tie(command_, arch_);
   answer->second = announce_(finding);
   has_new_finding_ |= !answer->second.empty();
   std::vector<Finding>& findings = target(finding.target_name).findings;
@@ -93,7 +73,7 @@ std::string Collector::uphold(Process& process) {
 std::optional<std::string> Collector::take(int number, const nlohmann::json& event) {
   Process& process = processes_[number];
   const std::string kind = event.at("event"), name = event.value("target", "");
-  if (kind == "finding") return add(reader_.read(event), event.at("finding"));
+  if (kind == "finding") return add(reader_.read(event));
   if (kind == "uphold") return uphold(process);
   if (kind == "suspect") process.suspects.push_back(reader_.read(event));
   if (kind == "withdraw") {

@@ -11,9 +11,8 @@ namespace kerncheck {
 /// Gathers the events of a command's virtual GPUs into a result, with a target for each kernel.
 class Collector {
  public:
-  /// `announce` is given each new finding, and returns what a test that met it should show. The
-  /// files that replay a finding of `kerncheck.check` go below `targets_folder`.
-  Collector(std::string command, int arch, uint64_t seed, std::filesystem::path targets_folder,
+  /// `announce` is given each new finding, and returns what a test that met it should show.
+  Collector(std::string command, int arch, uint64_t seed,
             std::function<std::string(const Finding&)> announce);
 
   std::optional<std::string> take(int process, const nlohmann::json& event);
@@ -38,15 +37,12 @@ class Collector {
   };
 
   TargetResult& target(const std::string& name);
-  /// `sent` is the finding as a process sent it, if that may have more to say.
-  std::string add(Finding finding, const nlohmann::json& sent = {});
-  void write_replay(Finding& finding, const nlohmann::json& replay) const;
+  std::string add(Finding finding);
   std::string uphold(Process& process);
 
   std::string command_;
   int arch_;
   uint64_t seed_;
-  std::filesystem::path targets_folder_;
   std::function<std::string(const Finding&)> announce_;
   virtual_gpu::FindingReader reader_;
   std::map<int, Process> processes_;

@@ -37,7 +37,10 @@ std::string chosen_python(const std::string& executable) {
 
 std::filesystem::path package_folder() {
   const std::filesystem::path among_data = data_folder() / "python/kerncheck";
-  return exists(among_data) ? among_data : installed_folder();
+  if (exists(among_data)) return among_data;
+  // The bindings lie in the package itself, and a wheel's command one folder further down.
+  const std::filesystem::path around_bindings = installed_folder() / "kerncheck";
+  return exists(around_bindings) ? around_bindings : installed_folder();
 }
 
 Worker start_worker(const std::string& executable, std::optional<int> arch) {

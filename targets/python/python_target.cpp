@@ -5,7 +5,6 @@
 #include <regex>
 
 #include "core/util/error.hpp"
-#include "core/util/files.hpp"
 #include "core/util/text.hpp"
 #include "targets/file/values.hpp"
 #include "targets/kinds.hpp"
@@ -20,7 +19,6 @@ namespace {
 
 // A view's whole buffer is filled and compared, gaps included.
 constexpr int64_t kMaxGaps = 1 << 22;
-constexpr uintmax_t kMaxSavedFunctionsMib = 64;
 
 class PythonTarget : public Target {
  public:
@@ -240,8 +238,8 @@ class PythonCode : public CodeSection {
     if (finding.device != virtual_gpu::kDeviceName && section_.arrays != "torch")
       return CodeSection::standalone_program(file, finding, expected, path);
     nlohmann::json code{{"function", section_.function}, {"dims", finding.test.dims}};
-    if (const auto source = section_.source_file(); source.filename() == kSavedFunctionsFile)
-      code["module"] = read_file(source, kMaxSavedFunctionsMib);
+    if (const auto& host = finding.defect.host; host && !host->caller.empty())
+      code["caller"] = nlohmann::json::parse(host->caller);
     if (section_.args) code["args"] = script_arguments(*section_.args, finding.test);
     for (const TensorSpec& spec : file.domain.tensors) {
       if (spec.read) code["inputs"].push_back(spec.name);

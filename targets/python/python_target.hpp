@@ -6,9 +6,6 @@
 
 namespace kerncheck::python {
 
-/// The module that python/kerncheck/saved_check.py writes for the functions of a failed `check`.
-inline constexpr std::string_view kSavedFunctionsFile = "saved_functions.py";
-
 /// A target that calls the section's function in the worker.
 std::unique_ptr<Target> open_function(PythonSection section, TargetFile file, DeviceChoice device,
                                       std::shared_ptr<Interpreter> interpreter);

@@ -91,12 +91,11 @@ std::string write_script(Json code, const TargetFile& file, const Finding& findi
   std::string text =
       "# Runs one case that kerncheck found, with PyTorch and no kerncheck. The case is at the "
       "end.\n# Exits 1 while the bug is there, 0 once it is gone, and 3 if it cannot tell.\n";
-  for (const char* name : {"standalone/calls.py", "standalone/autotuning.py",
-                           "standalone/kernelbench.py", "standalone/harness.py"}) {
-    if (name != std::string_view("standalone/kernelbench.py") ||
-        code.value("function", "").find("[for ") != std::string::npos)
-      text += module_text(name);
-  }
+  text += module_text("standalone/calls.py") + module_text("standalone/autotuning.py");
+  if (code.value("function", "").find("[for ") != std::string::npos)
+    text += module_text("standalone/kernelbench.py");
+  if (code.contains("caller")) text += module_text("standalone/reentry.py");
+  text += module_text("standalone/harness.py");
   // Inside JSON's strings, an apostrophe may be written so that it cannot end Python's.
   std::istringstream lines(
       replace_all(code.dump(1, ' ', true, Json::error_handler_t::replace), "'", "\\u0027"));

@@ -82,6 +82,12 @@ def test_fuzz_and_conform_take_a_python_target(cli):
     )["findings"][0]
     cli(1, "repro", "out/" + found["file"], "--emit", "bug.py", says="BLOCK: 64")
     assert "but must be" in run(cli.folder, 1, sys.executable, "-B", "bug.py").output
+    # Another configuration now has the place of the wrong one.
+    launchers = (cli.folder / "launchers.py").read_text()
+    cli.write("launchers.py", launchers.replace("(16, 32, 64)", "(8, 16, 32, 4, 2, 1, 64)"))
+    cli(1, "repro", "out/" + found["file"], says="BLOCK: 64")
+    assert "but must be" in run(cli.folder, 1, sys.executable, "-B", "bug.py").output
+    cli.write("launchers.py", launchers)
     cli.write("k.py", WRONG.replace("limit=64", ""))
     assert "the results are right" in run(cli.folder, 0, sys.executable, "-B", "bug.py").output
     cli(

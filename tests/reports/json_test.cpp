@@ -44,7 +44,7 @@ TEST_F(JsonReports, KeepFindingsAndWhatTheBaselineSaid) {
   EXPECT_THAT(loaded.findings[0].defect.other,
               FieldsAre("k.cu", 8, "thread 1", testing::IsEmpty()));
   EXPECT_THAT(loaded.findings[0].in_report, FieldsAre("own-name.json", "kerncheck repro x",
-                                                      ElementsAre("race:k.cu:#aa"), "benign", ""));
+                                                      ElementsAre("race:k.cu:#aa"), "benign"));
   EXPECT_EQ(loaded.new_findings(), 1);
   EXPECT_THAT(loaded.absent,
               ElementsAre(FieldsAre("crash", "mended", true), FieldsAre("hang", "rare", false)));

@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 Function = Callable[..., Any]
 FLAT_SUFFIX = re.compile(
     r"\[flat( copy)?((?: \d+)*)\]$"
@@ -21,29 +23,38 @@ def leaves_of(returned: Any) -> list[Any]:
     return [] if returned is None else [returned]
 
 
-def replaced(value: Any, is_wanted: Callable[[Any], bool], substitute: Callable[[], Any]) -> Any:
-    """A copy of any nesting of tuples, lists and dicts, with each wanted leaf replaced in turn."""
-    if not any(map(is_wanted, leaves_of(value))):
-        return value
+def is_tensor(value: Any) -> bool:
+    return hasattr(value, "shape") and hasattr(value, "dtype") and not isinstance(value, np.generic)
+
+
+def example_arguments(like: Any, keywords: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    """The positional and the keyword arguments that `check`'s `like` and `kwargs` stand for."""
+    if isinstance(like, Mapping):
+        return [], {**like, **keywords}
+    return list(like) if isinstance(like, tuple | list) else [like], dict(keywords)
+
+
+def _replace_tensors(value: Any, next_tensor: Callable[[], Any]) -> Any:
     if isinstance(value, Mapping):
-        return {key: replaced(part, is_wanted, substitute) for key, part in value.items()}
-    if isinstance(value, tuple | list):
-        parts = [replaced(part, is_wanted, substitute) for part in value]
+        return {key: _replace_tensors(part, next_tensor) for key, part in value.items()}
+    if isinstance(value, tuple | list) and any(map(is_tensor, leaves_of(value))):
+        parts = [_replace_tensors(part, next_tensor) for part in value]
         return type(value)(*parts) if hasattr(value, "_fields") else type(value)(parts)
-    return substitute()
+    return next_tensor() if is_tensor(value) else value
 
 
-class TensorSlot:
-    """Stands for a tensor among a call's arguments."""
-
-
-def with_arguments(function: Function, args: list[Any], keywords: dict[str, Any]) -> Function:
-    """A function of tensors alone. They fill the slots, and any others come first in the call."""
+def taking_tensors(function: Function, like: Any, keywords: Mapping[str, Any] | None) -> Function:
+    """A function of tensors alone, which gets its other arguments from `like` and `keywords`."""
+    if like is None and not keywords:
+        return function
 
     def call(*tensors: Any) -> Any:
-        rest = iter(tensors)
-        own, named = replaced((args, keywords), lambda x: x is TensorSlot, rest.__next__)
-        return function(*rest, *own, **named)
+        if like is None:
+            return function(*tensors, **(keywords or {}))
+        args, named = _replace_tensors(
+            example_arguments(like, keywords or {}), iter(tensors).__next__
+        )
+        return function(*args, **named)
 
     return functools.update_wrapper(call, function, assigned=(), updated=())
 

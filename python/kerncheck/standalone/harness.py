@@ -2,13 +2,15 @@
 the results.
 
 The case names what to call in one of three ways: `function`, a Python function; `kernel`, a Triton
-kernel with its `grid` and `values`; or `cuda`, the text of a library with a host function. If the
-function was saved by `check`, then `module` is the text of the file that holds it."""
+kernel with its `grid` and `values`; or `cuda`, the text of a library with a host function. If it
+has a `caller`, the function is the candidate of that `kerncheck.check`."""
 
+import copy
 import functools
 import importlib
 import inspect
 import json  # noqa: F401 (the script's last line needs it)
+import math
 import os
 import re
 import shutil
@@ -16,16 +18,20 @@ import subprocess
 import sys
 import tempfile
 import traceback
-import types
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import torch
 
 from .autotuning import choosing
-from .calls import FLAT_SUFFIX, HostFunction, HostValue, flattened, leaves_of
+from .calls import FLAT_SUFFIX, HostFunction, HostValue, flattened, leaves_of, taking_tensors
 from .kernelbench import load_model
+from .reentry import NotReached, reenter, weights_checksum
 
+_SCRIPT = os.path.abspath(sys.argv[0])
+_IS_BARE = "--bare" in sys.argv  # This is the second run, in which only a tool checks anything.
+_IS_VIRTUAL = "KERNCHECK_VIRTUAL_GPU" in os.environ
+_GIVEN: dict[str, Any] = {}  # Functions that have no file to be loaded from.
 _GUARD_BYTES = 256
 _POOL = 251
 _TORCH_NAMES = {
@@ -53,7 +59,7 @@ def leave(status: int, text: str) -> NoReturn:
 class Placed:
     """A tensor as a view of a buffer whose other bytes are all 0xff, which is a NaN."""
 
-    def __init__(self, item: dict[str, Any], device: str):
+    def __init__(self, label: str, item: dict[str, Any], device: str):
         name, shape = item["dtype"], item["shape"]
         dtype = getattr(
             torch,
@@ -64,7 +70,7 @@ class Placed:
             max(size - 1, 0) * stride for size, stride in zip(shape, item["strides"], strict=True)
         )
         # Under compute-sanitizer the buffer ends with the tensor, so that a load past it shows.
-        size = guard + (item["start"] + span) * width + (0 if "--bare" in sys.argv else guard)
+        size = guard + (item["start"] + span) * width + (0 if _IS_BARE else guard)
         self.places = (
             torch.arange(size)
             .as_strided(
@@ -84,6 +90,10 @@ class Placed:
         self.view = self.buffer.view(dtype).as_strided(
             shape, item["strides"], guard // width + item["start"]
         )
+        if _IS_BARE and _IS_VIRTUAL:
+            control = importlib.import_module("kerncheck_guest.control")
+            view = control.describe(self.view.data_ptr(), width, shape, item["strides"])
+            control.set_view(view, label)
 
     def has_changed(self, inside: bool) -> bool:
         changed = self.buffer.cpu() != self.before
@@ -129,6 +139,8 @@ def load(name: str, device: str) -> Any:
         return flattened(
             load(name[: match.start()], device), list(map(int, match[2].split())), False
         )
+    if name in _GIVEN:
+        return _GIVEN[name]
     source, _, attribute = name.rpartition(":")
     sys.path.insert(0, os.path.dirname(source))
     if "[for " in attribute:
@@ -198,7 +210,9 @@ def call_host_function(case: dict[str, Any], args: list[Any]) -> None:
         leave(1, f"the function returned the error {status}")
 
 
-def run(case: dict[str, Any], placed: dict[str, Placed]) -> dict[str, Any]:
+def run(
+    case: dict[str, Any], placed: dict[str, Placed], variant: int, configurations: dict[str, Any]
+) -> dict[str, Any]:
     def value(item: Any) -> Any:
         if not isinstance(item, dict):
             return item
@@ -223,7 +237,7 @@ def run(case: dict[str, Any], placed: dict[str, Placed]) -> dict[str, Any]:
             case["args"] = [
                 known[name] for name in (names if set(names) <= set(known) else case["inputs"])
             ]
-        with choosing(case["variant"], {}):
+        with choosing(variant, configurations):
             results = leaves_of(function(*map(value, case["args"])))
     names = case["outputs"]
     returned = (
@@ -258,46 +272,64 @@ def check(case: dict[str, Any], placed: dict[str, Placed], outputs: dict[str, An
                 leave(1, f"element {i} of {name} is {value}, but must be {low} to {high}")
 
 
-def main(case: dict[str, Any]) -> None:
-    os.environ.update(case.get("env", {}), PYTORCH_NO_CUDA_MEMORY_CACHING="1")
-    sys.path.insert(0, case["folder"])
-    if "module" in case:
-        name = os.path.basename(case["function"].rpartition(":")[0]).removesuffix(".py")
-        module = sys.modules[name] = types.ModuleType(name)
-        module.__file__ = __file__
-        exec(case["module"], vars(module))
-    if case["device"] == "cuda" and not torch.cuda.is_available():
-        leave(3, "this needs a GPU")
-    placed = {name: Placed(item, case["device"]) for name, item in case["tensors"].items()}
+def try_variant(case: dict[str, Any], variant: int, configurations: dict[str, Any]) -> None:
+    placed = {name: Placed(name, item, case["device"]) for name, item in case["tensors"].items()}
     try:
-        outputs = run(case, placed)
+        outputs = run(case, placed, variant, configurations)
     except Exception as error:
         traceback.print_exc()
         is_the_bug = case["kind"] in ("crash", "wrong-shape", "invalid-launch") or "CUDA" in str(
             error
         )
         leave(1 if is_the_bug else 3, "the call raised an exception")
-    if "--bare" in sys.argv:
+    if not _IS_BARE:
+        check(case, placed, outputs)
+
+
+def try_case(case: dict[str, Any]) -> None:
+    configurations: dict[str, Any] = {}
+    try_variant(case, case["variant"], configurations)
+    # The case names its autotune configuration by a place in a list, and the list may have changed.
+    for variant in range(max(map(len, configurations.values()), default=0)):
+        try_variant(case, variant, configurations)
+
+
+def try_in_place_of_check(
+    case: dict[str, Any], candidate: Any, reference: Any = None, **options: Any
+) -> None:
+    if not math.isclose(weights_checksum(reference), case["caller"]["weights"], rel_tol=1e-6):
+        leave(3, "the reference now has other weights than those that the bounds here are for")
+    if isinstance(getattr(candidate, "__self__", candidate), torch.nn.Module):
+        candidate = copy.deepcopy(candidate)
+        getattr(candidate, "__self__", candidate).cuda()
+    _GIVEN[":candidate"] = taking_tensors(candidate, options.get("like"), options.get("kwargs"))
+    try_case(case)
+
+
+def main(case: dict[str, Any]) -> None:
+    os.environ.update(case.get("env", {}), PYTORCH_NO_CUDA_MEMORY_CACHING="1")
+    sys.path.insert(0, case["folder"])
+    if case["device"] == "cuda" and not torch.cuda.is_available():
+        leave(3, "this needs a GPU")
+    if "caller" not in case:
+        try_case(case)
+    else:
+        try:
+            reenter(case["caller"], functools.partial(try_in_place_of_check, case))
+        except NotReached as printed:
+            leave(3, f"{printed}the test did not get as far as its kerncheck.check")
+    if _IS_BARE:
         return
-    check(case, placed, outputs)
     tool = _TOOLS.get(case["kind"], "initcheck" if case["kind"] == "unwritten-output" else None)
     if tool is None or case["device"] == "cpu":
         leave(0, "the results are right")
     print(f"the results are right, but a GPU may hide this bug: {case['finding']}", flush=True)
-    if "KERNCHECK_VIRTUAL_GPU" in os.environ or not shutil.which("compute-sanitizer"):
-        leave(
-            3, f"to look for it, run this on a GPU with compute-sanitizer on PATH, which has {tool}"
-        )
+    again = [sys.executable, _SCRIPT, "--bare"]
+    if _IS_VIRTUAL:
+        print("running it again for the virtual GPU's checkers", flush=True)
+        sys.exit(subprocess.run(again).returncode)
+    if not shutil.which("compute-sanitizer"):
+        leave(3, f"to look for it, run this with compute-sanitizer on PATH, which has {tool}")
     os.execvp(
-        "compute-sanitizer",
-        [
-            "compute-sanitizer",
-            "--tool",
-            tool,
-            "--error-exitcode",
-            "1",
-            sys.executable,
-            sys.argv[0],
-            "--bare",
-        ],
+        "compute-sanitizer", ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", *again]
     )
