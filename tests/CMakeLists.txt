@@ -85,10 +85,10 @@ function(kerncheck_pytest name label file)
 endfunction()
 
 # These files are quick as a whole. Of the files below them, pytest's -k picks a quick part.
-set(quick_files baseline_test compare_release_test judge_test saved_files_test sweep_test users_files_test)
+set(quick_files baseline_test compare_release_test install_test judge_test
+                saved_files_test sweep_test users_files_test)
 set(quick_part_of_emit_test "until_the_kernel_is_mended")
 set(quick_part_of_init_test "cuda_drafts")
-set(quick_part_of_install_test "cmake_package")
 set(quick_part_of_long_runs_test "jobs_find or corpus_persists")
 set(quick_part_of_native_target_test "verdicts")
 set(quick_part_of_verify_test "three_questions or saved_suite")
