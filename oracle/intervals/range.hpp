@@ -83,7 +83,7 @@ struct Range {
   }
   /// This range, or anything where `is_unbounded` holds.
   template <class Condition>
-  [[nodiscard]] Range unless(Condition is_unbounded) const {
+  [[nodiscard]] Range unless(const Condition& is_unbounded) const {
     return choose(is_unbounded, anything, [this] { return *this; });
   }
 };
@@ -91,7 +91,7 @@ struct Range {
 /// Where the condition holds, the range that `if_so` returns, and elsewhere that of `if_not`.
 /// Neither is called unless it is needed.
 template <class Condition, class IfSo, class IfNot>
-auto choose(Condition condition, IfSo&& if_so, IfNot&& if_not) -> decltype(if_so()) {
+auto choose(const Condition& condition, IfSo&& if_so, IfNot&& if_not) -> decltype(if_so()) {
   if (!anywhere(condition)) return if_not();
   if constexpr (!std::is_same_v<Condition, bool>) {
     if (!everywhere(condition)) {
