@@ -36,7 +36,7 @@ std::string chosen_python(const std::string& executable) {
 }
 
 std::filesystem::path package_folder() {
-  const std::filesystem::path among_data = data_folder() / "python/kerncheck";
+  std::filesystem::path among_data = data_folder() / "python/kerncheck";
   if (exists(among_data)) return among_data;
   // The bindings lie in the package itself, and a wheel's command one folder further down.
   const std::filesystem::path around_bindings = installed_folder() / "kerncheck";
