@@ -19,10 +19,10 @@ def main(folder: str, contract: str, emits: str) -> None:
     def check_again(candidate: Any, reference: Any = None, **options: Any) -> None:
         caller["weights"] = weights_checksum(reference)
         session.replaying = session.Replay(caller, folder, bool(emits))
+        if contract:
+            options["contract"] = contract
         try:
-            session.check(
-                candidate, reference, **options | ({"contract": contract} if contract else {})
-            )
+            session.check(candidate, reference, **options)
         except session.CheckFailed:
             return  # The report has it.
 
