@@ -13,7 +13,7 @@ import os
 import sys
 from typing import Any
 
-from kerncheck_guest import pytest_state
+from kerncheck_guest import control, pytest_state
 
 from . import functions
 
@@ -21,7 +21,10 @@ _first_folder = os.getcwd()
 
 
 def next_caller() -> dict[str, Any] | None:
-    """Must be called once for each check. None if there is no way back, as in a notebook."""
+    """Must be called once for each check. None if there is no way back, as in a notebook, or
+    if there is no virtual GPU, whose findings alone are saved."""
+    if not control.is_active():
+        return None
     pytest_state.checks += 1
     main, file = sys.modules["__main__"], functions.calling_site().get("file")
     if pytest_state.caller:
